@@ -1,0 +1,1 @@
+//! The HTTP endpoints: webhooks, probes and metrics.

@@ -1,0 +1,1 @@
+//! Requests, discovery and watches for one API server.

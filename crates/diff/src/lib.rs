@@ -1,0 +1,1 @@
+//! Predicts what an apply would change.

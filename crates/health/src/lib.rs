@@ -1,0 +1,1 @@
+//! Says how an object is doing.

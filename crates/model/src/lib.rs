@@ -1,0 +1,1 @@
+//! Applications, projects and settings, typed.

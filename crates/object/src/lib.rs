@@ -1,0 +1,1 @@
+//! Kubernetes objects as values: YAML as kubectl reads it, keys, digests and masking.

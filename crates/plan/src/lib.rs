@@ -1,0 +1,1 @@
+//! Waves, hooks, pruning and deletion as step functions.

@@ -1,0 +1,1 @@
+//! Decides whether to sync, heal or wait, and what a project permits.

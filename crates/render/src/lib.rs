@@ -1,0 +1,1 @@
+//! Turns a source into objects: directories, Helm, Kustomize, Jsonnet and plugins.

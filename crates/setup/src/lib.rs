@@ -1,0 +1,1 @@
+//! Installs trueup's definitions, and runs the demo's control plane.

@@ -1,0 +1,1 @@
+//! Git, Helm repositories, OCI registries, signatures and webhooks.

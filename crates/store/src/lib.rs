@@ -1,0 +1,1 @@
+//! Applications, projects, settings and credentials, as the control cluster holds them.

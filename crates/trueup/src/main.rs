@@ -1,0 +1,3 @@
+//! A GitOps controller for Kubernetes that replaces Argo CD.
+
+fn main() {}
