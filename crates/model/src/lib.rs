@@ -1,1 +1,38 @@
 //! Applications, projects and settings, typed.
+//!
+//! Invariants:
+//! - The types have the JSON form of Argo CD's: an empty optional field is left out, and reads back as empty.
+//! - Credentials are `SecretString`s, which print as a placeholder.
+//! - A setting is read in `settings` and nowhere else, so that one which nothing reads can be reported.
+
+mod application;
+mod cluster;
+pub mod duration;
+pub mod glob;
+mod meta;
+pub mod names;
+mod operation;
+mod project;
+mod repository;
+mod secret_data;
+pub mod settings;
+mod source;
+mod status;
+mod tracking;
+
+pub use application::*;
+pub use cluster::*;
+pub use meta::*;
+pub use operation::*;
+pub use project::*;
+pub use repository::*;
+pub use secret_data::SecretData;
+pub use settings::Settings;
+pub use source::*;
+pub use status::*;
+pub use tracking::*;
+
+/// Go's `omitempty`.
+fn is_empty<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

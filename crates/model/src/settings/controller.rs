@@ -1,0 +1,135 @@
+//! Settings for comparing and syncing.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{Reader, Readers, SettingProblem};
+use crate::{LabelSelector, Tracking, TrackingMethod, glob};
+
+#[derive(Clone, Debug)]
+pub struct ControllerSettings {
+    pub tracking: Result<Tracking, SettingProblem>,
+    /// How often each repository is polled. Zero is never.
+    pub poll_interval: Duration,
+    pub poll_jitter: Duration,
+    /// How long polls may fail before an app says so.
+    pub repo_error_grace: Duration,
+    pub wave_delay: Option<Duration>,
+    pub sync_timeout: Option<Duration>,
+    pub server_side_diff: bool,
+    pub ignore_resource_updates: bool,
+    /// Whether each object's health is written to `status.resources`.
+    pub persist_resource_health: bool,
+    /// Whether kinds without a health check are judged by their Ready condition.
+    pub generic_health: bool,
+    pub in_cluster_enabled: bool,
+    pub impersonation: bool,
+    /// Whether a sync fails, instead of using the controller's own account, when the project names no account for it.
+    pub impersonation_enforced: bool,
+    pub application_namespaces: NamespacePatterns,
+    pub global_projects: Result<Vec<GlobalProject>, SettingProblem>,
+    pub log_level: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GlobalProject {
+    pub project_name: String,
+    pub label_selector: LabelSelector,
+}
+
+/// Globs, and regular expressions between slashes.
+#[derive(Clone, Debug, Default)]
+pub struct NamespacePatterns {
+    globs: Vec<String>,
+    expressions: Vec<regex::Regex>,
+}
+
+impl NamespacePatterns {
+    fn parse(text: &str) -> Result<Self, regex::Error> {
+        let mut patterns = Self::default();
+        for pattern in text.split(',').map(str::trim).filter(|pattern| !pattern.is_empty()) {
+            match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
+                Some(expression) => patterns.expressions.push(regex::Regex::new(expression)?),
+                None => patterns.globs.push(pattern.to_owned()),
+            }
+        }
+        Ok(patterns)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty() && self.expressions.is_empty()
+    }
+
+    pub fn matches(&self, namespace: &str) -> bool {
+        self.globs.iter().any(|pattern| glob::matches(pattern, namespace))
+            || self.expressions.iter().any(|expression| expression.is_match(namespace))
+    }
+}
+
+impl ControllerSettings {
+    pub(super) fn read(Readers { cm, params }: &mut Readers<'_>) -> Self {
+        let seconds = |text: &str| text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into()));
+        Self {
+            tracking: tracking(cm),
+            poll_interval: cm
+                .key_or_variable("timeout.reconciliation", "ARGOCD_RECONCILIATION_TIMEOUT")
+                .duration()
+                .unwrap_or(Duration::from_secs(120)),
+            poll_jitter: cm
+                .key_or_variable("timeout.reconciliation.jitter", "ARGOCD_RECONCILIATION_JITTER")
+                .duration()
+                .unwrap_or(Duration::from_secs(60)),
+            repo_error_grace: params
+                .key_or_variable("controller.repo.error.grace.period.seconds", "ARGOCD_REPO_ERROR_GRACE_PERIOD_SECONDS")
+                .parse(seconds)
+                .unwrap_or(Duration::from_secs(180)),
+            wave_delay: params.variable("ARGOCD_SYNC_WAVE_DELAY").parse(seconds),
+            sync_timeout: params
+                .key_or_variable("controller.sync.timeout.seconds", "ARGOCD_APPLICATION_CONTROLLER_SYNC_TIMEOUT")
+                .parse(seconds)
+                .filter(|timeout| !timeout.is_zero()),
+            server_side_diff: params
+                .key_or_variable("controller.diff.server.side", "ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF")
+                .flag()
+                .unwrap_or(false),
+            ignore_resource_updates: cm.key("resource.ignoreResourceUpdatesEnabled").flag().unwrap_or(true),
+            persist_resource_health: params
+                .key_or_variable(
+                    "controller.resource.health.persist",
+                    "ARGOCD_APPLICATION_CONTROLLER_PERSIST_RESOURCE_HEALTH",
+                )
+                .flag()
+                .unwrap_or(false),
+            generic_health: cm.key("trueup.health.genericFallback").flag().unwrap_or(false),
+            in_cluster_enabled: cm.key("cluster.inClusterEnabled").flag().unwrap_or(true),
+            impersonation: cm.key("application.sync.impersonation.enabled").flag().unwrap_or(false),
+            impersonation_enforced: cm.key("application.sync.impersonation.enforced").flag().unwrap_or(true),
+            application_namespaces: params
+                .key_or_variable("application.namespaces", "ARGOCD_APPLICATION_NAMESPACES")
+                .parse(NamespacePatterns::parse)
+                .unwrap_or_default(),
+            global_projects: cm.key("globalProjects").yaml_rule(),
+            log_level: params
+                .key_or_variable("controller.log.level", "ARGOCD_APPLICATION_CONTROLLER_LOGLEVEL")
+                .text()
+                .map(str::to_owned),
+        }
+    }
+}
+
+fn tracking(cm: &mut Reader<'_>) -> Result<Tracking, SettingProblem> {
+    let defaults = Tracking::default();
+    let label_key = cm.key("application.instanceLabelKey").text().map_or(defaults.label_key, str::to_owned);
+    let installation_id = cm.key("installationID").text().unwrap_or_default().to_owned();
+    let setting = cm.key("application.resourceTrackingMethod");
+    let unknown = setting.problem("expected annotation, annotation+label or label");
+    let method = match setting.text() {
+        None | Some("annotation") => TrackingMethod::Annotation,
+        Some("annotation+label") => TrackingMethod::AnnotationAndLabel,
+        Some("label") => TrackingMethod::Label,
+        Some(_) => return Err(unknown),
+    };
+    Ok(Tracking { method, label_key, installation_id })
+}
