@@ -1,0 +1,3 @@
+fn main() -> std::io::Result<()> {
+    trueup_script::serve_worker()
+}
