@@ -1,6 +1,8 @@
 //! The `trueup` program: one small module per command.
 
+mod health;
 mod serve;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -21,11 +23,17 @@ struct Cli {
 enum Command {
     /// Keep clusters equal to what their Applications declare
     Serve(serve::Options),
+    /// Say how the objects in a file are doing, with no cluster
+    Health(health::Options),
+    #[command(name = worker::COMMAND, hide = true)]
+    Worker,
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(options) => block_on(serve::run(options)),
+        Command::Health(options) => block_on(health::run(options)),
+        Command::Worker => worker::run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
