@@ -1,0 +1,85 @@
+//! The zero values that Go cannot tell from an absent field. OpenAPI does not say which fields are pointers.
+
+use serde_json::Value;
+
+/// Whether a built-in type holds `value` in `field` exactly as it holds nothing. `go_type` may be unknown.
+pub(crate) fn is_omitted(go_type: &str, field: &str, value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::String(text) => text.is_empty() && !keeps_empty_text(go_type, field),
+        Value::Bool(flag) => !flag && omits_false(go_type, field),
+        Value::Number(number) => number.as_f64() == Some(0.0) && omits_zero(go_type, field),
+        Value::Object(_) => false,
+    }
+}
+
+/// Few strings are pointers, and for fewer still does the empty string mean something.
+fn keeps_empty_text(go_type: &str, field: &str) -> bool {
+    matches!(
+        (go_type, field),
+        ("PersistentVolumeClaimSpec", "storageClassName" | "volumeAttributesClassName")
+            | ("PodDNSConfigOption", "value")
+            | ("JSONSchemaProps", "default" | "example")
+    )
+}
+
+/// Most flags are pointers. These are not.
+fn omits_false(go_type: &str, field: &str) -> bool {
+    match field {
+        "readOnly" => go_type != "CSIVolumeSource",
+        _ => matches!(
+            field,
+            "chapAuthDiscovery"
+                | "chapAuthSession"
+                | "clusterScope"
+                | "deprecated"
+                | "exclusiveMaximum"
+                | "exclusiveMinimum"
+                | "globalDefault"
+                | "hostIPC"
+                | "hostNetwork"
+                | "hostPID"
+                | "insecureSkipTLSVerify"
+                | "nullable"
+                | "paused"
+                | "preserveUnknownFields"
+                | "publishNotReadyAddresses"
+                | "sslEnabled"
+                | "stdin"
+                | "stdinOnce"
+                | "tty"
+                | "uniqueItems"
+                | "unschedulable"
+                | "x-kubernetes-embedded-resource"
+                | "x-kubernetes-int-or-string"
+        ),
+    }
+}
+
+/// Most numbers are pointers. These are not.
+fn omits_zero(go_type: &str, field: &str) -> bool {
+    match field {
+        "count" => matches!(go_type, "ExactDeviceRequest" | "DeviceSubRequest"),
+        "partition" => go_type.ends_with("VolumeSource"),
+        "priority" => go_type == "CustomResourceColumnDefinition",
+        "timeoutSeconds" => go_type == "Probe",
+        _ => matches!(
+            field,
+            "failureThreshold"
+                | "handSize"
+                | "healthCheckNodePort"
+                | "hostPort"
+                | "initialDelaySeconds"
+                | "matchingPrecedence"
+                | "minReadySeconds"
+                | "nodePort"
+                | "number"
+                | "periodSeconds"
+                | "queueLengthLimit"
+                | "queues"
+                | "successThreshold"
+                | "targetPort"
+        ),
+    }
+}
