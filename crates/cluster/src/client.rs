@@ -1,0 +1,152 @@
+//! Connecting to an API server and sending it one request.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, header};
+use kube::{
+    Client, Config,
+    client::Body,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::ApiError;
+
+/// Above the API server's own limit of a minute, so that its error is the one that we report.
+const DEADLINE: Duration = Duration::from_secs(70);
+const THROTTLED_ATTEMPTS: u32 = 6;
+const JSON: &str = "application/json";
+
+/// One API server and one identity. Cheap to clone. Nothing is connected before the first request.
+#[derive(Clone)]
+pub struct Cluster {
+    connection: Arc<Connection>,
+    impersonated: Option<Arc<str>>,
+}
+
+struct Connection {
+    config: Config,
+    client: OnceCell<Client>,
+}
+
+pub(crate) struct Call<'a> {
+    pub(crate) method: Method,
+    pub(crate) path: &'a str,
+    pub(crate) accept: &'a str,
+    pub(crate) content_type: &'a str,
+    pub(crate) body: Bytes,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn get(path: &'a str) -> Self {
+        Self { method: Method::GET, path, accept: JSON, content_type: JSON, body: Bytes::new() }
+    }
+
+    pub(crate) fn with_body(method: Method, path: &'a str, body: &Value) -> Self {
+        Self { method, body: trueup_object::json::to_vec(body).into(), ..Self::get(path) }
+    }
+}
+
+impl Cluster {
+    /// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the Pod's service account.
+    pub async fn from_kubeconfig(file: Option<&Path>) -> Result<Self, ApiError> {
+        let Some(file) = file else {
+            let nothing = "found no kubeconfig and no service account; pass --kubeconfig";
+            return Config::infer().await.map(Self::new).map_err(|_| ApiError::Credentials(nothing.into()));
+        };
+        // A parser's message would quote the lines around the fault, and those may hold a token.
+        let unreadable = format!("{} is missing or is not a kubeconfig", file.display());
+        Self::from_parsed(Kubeconfig::read_from(file).map_err(|_| ApiError::Credentials(unreadable))?).await
+    }
+
+    /// From the `cluster` and `user` entries of a kubeconfig.
+    pub async fn from_entries(cluster: Value, user: Value) -> Result<Self, ApiError> {
+        let whole = json!({
+            "clusters": [{"name": "only", "cluster": cluster}],
+            "users": [{"name": "only", "user": user}],
+            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+            "current-context": "only",
+        });
+        let parsed = serde_json::from_value(whole).map_err(|_| ApiError::Credentials("they are malformed".into()))?;
+        Self::from_parsed(parsed).await
+    }
+
+    async fn from_parsed(kubeconfig: Kubeconfig) -> Result<Self, ApiError> {
+        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        config.map(Self::new).map_err(|error| ApiError::Credentials(error.to_string()))
+    }
+
+    fn new(mut config: Config) -> Self {
+        // kube would retry a dead aggregated API for minutes.
+        config.default_retry = false;
+        Self { connection: Arc::new(Connection { config, client: OnceCell::new() }), impersonated: None }
+    }
+
+    /// The namespace of the kubeconfig's context, or of the Pod.
+    pub fn default_namespace(&self) -> &str {
+        &self.connection.config.default_namespace
+    }
+
+    pub fn impersonating(&self, user: &str) -> Self {
+        Self { connection: self.connection.clone(), impersonated: Some(user.into()) }
+    }
+
+    async fn client(&self) -> Result<&Client, ApiError> {
+        let connect = || async {
+            // This may run a credential plugin, and wait for it.
+            let config = self.connection.config.clone();
+            let built = tokio::task::spawn_blocking(|| Client::try_from(config).map_err(ApiError::from)).await;
+            built.map_err(|error| ApiError::Credentials(error.to_string()))?
+        };
+        self.connection.client.get_or_try_init(connect).await
+    }
+
+    /// The whole body of a successful answer.
+    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Bytes, ApiError> {
+        within(DEADLINE, async { Ok(self.send(&call).await?.into_body().collect_bytes().await?) }).await
+    }
+
+    /// The body of a successful answer, still to be read.
+    pub(crate) async fn open(&self, call: Call<'_>) -> Result<Body, ApiError> {
+        Ok(within(DEADLINE, self.send(&call)).await?.into_body())
+    }
+
+    async fn send(&self, call: &Call<'_>) -> Result<Response<Body>, ApiError> {
+        let mut attempt = 1;
+        loop {
+            let response = self.client().await?.send(self.request(call)?).await?;
+            let status = response.status();
+            if status.is_success() {
+                return Ok(response);
+            }
+            let pause = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let body = response.into_body().collect_bytes().await?;
+            if status != StatusCode::TOO_MANY_REQUESTS || attempt == THROTTLED_ATTEMPTS {
+                return Err(ApiError::from_status(status.as_u16(), &body));
+            }
+            tokio::time::sleep(Duration::from_secs(pause.unwrap_or(1_u64).min(10))).await;
+            attempt += 1;
+        }
+    }
+
+    fn request(&self, call: &Call<'_>) -> Result<Request<Body>, ApiError> {
+        let mut request = Request::builder()
+            .method(call.method.clone())
+            .uri(call.path)
+            .header(header::ACCEPT, call.accept)
+            .header(header::CONTENT_TYPE, call.content_type)
+            .header(header::USER_AGENT, concat!("trueup/", env!("CARGO_PKG_VERSION")));
+        if let Some(user) = &self.impersonated {
+            request = request.header("Impersonate-User", &**user);
+        }
+        request
+            .body(call.body.clone().into())
+            .map_err(|error| ApiError::Refused { code: 400, message: error.to_string() })
+    }
+}
+
+pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    tokio::time::timeout(limit, work).await.map_err(|_| ApiError::TimedOut(limit))?
+}
