@@ -1,1 +1,117 @@
 //! Applications, projects, settings and credentials, as the control cluster holds them.
+//!
+//! Invariants:
+//! - Nothing is handed out before every collection has been listed once, so "no such project" is never a guess.
+//! - An object that cannot be read is an error in its own place, and hides no other.
+//! - An Application is written only through [`Store::edit`], which names the version that the edit was based on and
+//!   touches nothing but status, operation, finalizers and the refresh annotation.
+
+mod apps;
+mod config;
+mod edit;
+mod events;
+mod parse;
+mod stored;
+
+use std::{collections::HashMap, sync::Arc};
+
+pub use config::Config;
+pub use edit::{Edit, OperationEdit};
+pub use events::Notice;
+use parking_lot::RwLock;
+pub use stored::StoredApp;
+use tokio::{
+    sync::{Semaphore, mpsc, watch},
+    task::JoinSet,
+};
+use trueup_cluster::Cluster;
+use trueup_model::{AppKey, StringMap};
+
+/// A write to an Application is among the dearest that the API server takes.
+const WRITES_AT_ONCE: usize = 8;
+const QUEUED_NOTICES: usize = 2048;
+
+/// Called when an Application comes, changes or goes.
+pub type Listener = Box<dyn Fn(&AppKey) + Send + Sync>;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    cluster: Cluster,
+    namespace: String,
+    config: watch::Receiver<Arc<Config>>,
+    apps: RwLock<HashMap<AppKey, Arc<StoredApp>>>,
+    apps_listed: watch::Sender<bool>,
+    listener: RwLock<Option<Listener>>,
+    write_turns: Semaphore,
+    notices: mpsc::Sender<serde_json::Value>,
+}
+
+impl Store {
+    /// Returns once everything has been listed; until then it logs what it waits for. The watches run in `tasks`.
+    pub async fn open(cluster: Cluster, namespace: &str, environment: StringMap, tasks: &mut JoinSet<()>) -> Self {
+        let config = config::follow(&cluster, namespace, environment, tasks).await;
+        let (notices, queued) = mpsc::channel(QUEUED_NOTICES);
+        tasks.spawn(events::deliver(cluster.clone(), queued));
+        let store = Self(Arc::new(Shared {
+            cluster,
+            namespace: namespace.to_owned(),
+            config,
+            apps: RwLock::default(),
+            apps_listed: watch::Sender::new(false),
+            listener: RwLock::default(),
+            write_turns: Semaphore::new(WRITES_AT_ONCE),
+            notices,
+        }));
+        tasks.spawn(apps::follow(store.clone()));
+        let _ = store.0.apps_listed.subscribe().wait_for(|listed| *listed).await;
+        store
+    }
+
+    /// The cluster that the Applications are in.
+    pub fn cluster(&self) -> &Cluster {
+        &self.0.cluster
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.0.namespace
+    }
+
+    pub fn config(&self) -> watch::Receiver<Arc<Config>> {
+        self.0.config.clone()
+    }
+
+    pub fn app(&self, key: &AppKey) -> Option<Arc<StoredApp>> {
+        self.0.apps.read().get(key).cloned()
+    }
+
+    pub fn apps(&self) -> Vec<Arc<StoredApp>> {
+        self.0.apps.read().values().cloned().collect()
+    }
+
+    pub fn listen(&self, listener: Listener) {
+        *self.0.listener.write() = Some(listener);
+    }
+}
+
+/// Logs why a collection cannot be followed, once for each new reason.
+#[derive(Default)]
+struct Complaint(Option<trueup_cluster::ApiError>);
+
+impl Complaint {
+    fn observe(&mut self, kind: &str, event: &trueup_cluster::Event<'_>) {
+        match event {
+            trueup_cluster::Event::Interrupted(error) if self.0.as_ref() != Some(error) => {
+                let hint = if error.is_not_found() { "; has `trueup install` been run?" } else { "" };
+                tracing::warn!(%error, "cannot follow the {kind} objects, and will keep trying{hint}");
+                self.0 = Some((*error).clone());
+            }
+            trueup_cluster::Event::Following if self.0.take().is_some() => {
+                tracing::info!("following the {kind} objects again");
+            }
+            _ => {}
+        }
+    }
+}

@@ -46,6 +46,13 @@ pub struct NamespacePatterns {
     expressions: Vec<regex::Regex>,
 }
 
+impl PartialEq for NamespacePatterns {
+    fn eq(&self, other: &Self) -> bool {
+        let text = regex::Regex::as_str;
+        self.globs == other.globs && self.expressions.iter().map(text).eq(other.expressions.iter().map(text))
+    }
+}
+
 impl NamespacePatterns {
     fn parse(text: &str) -> Result<Self, regex::Error> {
         let mut patterns = Self::default();

@@ -1,0 +1,174 @@
+//! Follows the ConfigMaps, Secrets and projects of the control namespace, and publishes them as one value.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+};
+use trueup_cluster::{Cluster, Event, Resource, Selection};
+use trueup_model::{
+    ClusterEntry, CredentialObjects, Metadata, Project, ProjectStatus, SecretData, Settings, StringMap, names,
+    settings::SettingObjects,
+};
+use trueup_object::Digest;
+
+use crate::{
+    Complaint,
+    parse::{self, Parts},
+};
+
+const CONFIG_MAPS: [&str; 5] = [
+    names::SETTINGS_CONFIG_MAP,
+    names::PARAMS_CONFIG_MAP,
+    names::KNOWN_HOSTS_CONFIG_MAP,
+    names::TLS_CERTS_CONFIG_MAP,
+    names::GPG_KEYS_CONFIG_MAP,
+];
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub settings: Arc<Settings>,
+    pub credentials: CredentialObjects,
+    /// Changes when anything does that a render may depend on, projects aside.
+    pub source_digest: Digest,
+    /// An error names the field that cannot be read.
+    pub projects: BTreeMap<String, Result<Arc<Project>, String>>,
+    pub clusters: Vec<Arc<ClusterEntry>>,
+}
+
+/// What we keep of a ConfigMap, Secret or project.
+#[derive(Hash)]
+struct Entry {
+    metadata: Metadata,
+    /// `data` or `spec`.
+    content: Vec<u8>,
+}
+
+type Entries = BTreeMap<String, Entry>;
+
+/// None until listed.
+#[derive(Default)]
+struct Collections([Option<Entries>; 3]);
+
+pub(crate) async fn follow(
+    cluster: &Cluster,
+    namespace: &str,
+    environment: StringMap,
+    tasks: &mut JoinSet<()>,
+) -> watch::Receiver<Arc<Config>> {
+    let (collections, changed) = (Arc::<Mutex<Collections>>::default(), Arc::new(Notify::new()));
+    for (slot, resource) in [Resource::CONFIG_MAPS, Resource::SECRETS, Resource::PROJECTS].into_iter().enumerate() {
+        let (cluster, collections, changed) = (cluster.clone(), collections.clone(), changed.clone());
+        let selection = Selection::new(resource, namespace);
+        tasks.spawn(async move {
+            mirror(&cluster, &selection, |change| {
+                change(&mut collections.lock().0[slot]);
+                changed.notify_one();
+            })
+            .await;
+        });
+    }
+    let (publisher, mut published) = watch::channel(Arc::default());
+    tasks.spawn(async move {
+        loop {
+            changed.notified().await;
+            if let [Some(config_maps), Some(secrets), Some(projects)] = &collections.lock().0 {
+                publisher.send_replace(Arc::new(assemble(config_maps, secrets, projects, &environment)));
+            }
+        }
+    });
+    let _ = published.changed().await;
+    published
+}
+
+/// Keeps a collection equal to the cluster's. A list replaces it only when it is complete.
+async fn mirror(cluster: &Cluster, selection: &Selection, update: impl Fn(&mut dyn FnMut(&mut Option<Entries>))) {
+    let kind = selection.resource.kind.as_str();
+    let (mut listing, mut complaint, mut kept) =
+        (None::<Entries>, Complaint::default(), std::collections::HashSet::new());
+    let follow = cluster.follow(selection, |event| {
+        complaint.observe(kind, &event);
+        let (json, present) = match event {
+            Event::Listing { .. } => return listing = Some(Entries::new()),
+            Event::Listed => return update(&mut |entries| *entries = listing.take()),
+            Event::Interrupted(_) | Event::Following => return,
+            Event::Present(json) => (json, true),
+            Event::Deleted(json) => (json, false),
+        };
+        let Some(parts) = Parts::of(json) else { return };
+        let name = parts.metadata.name.clone();
+        let mut entry = (present && matters(kind, &parts.metadata))
+            .then(|| Entry { content: parse::bytes(parts.spec.or(parts.data)).to_vec(), metadata: parts.metadata });
+        let was_kept = if entry.is_some() { kept.replace(name.clone()).is_some() } else { kept.remove(&name) };
+        let is_change = was_kept || entry.is_some();
+        let mut put = |entries: &mut Option<Entries>| match entry.take() {
+            Some(entry) => drop(entries.get_or_insert_default().insert(name.clone(), entry)),
+            None => drop(entries.get_or_insert_default().remove(&name)),
+        };
+        if listing.is_some() {
+            put(&mut listing);
+        } else if is_change {
+            update(&mut put);
+        }
+    });
+    match follow.await {}
+}
+
+fn matters(kind: &str, metadata: &Metadata) -> bool {
+    match kind {
+        "ConfigMap" => CONFIG_MAPS.contains(&metadata.name.as_str()),
+        "Secret" => metadata.name == names::SETTINGS_SECRET || metadata.labels.contains_key(names::SECRET_TYPE),
+        _ => true,
+    }
+}
+
+impl Entry {
+    fn strings(&self) -> StringMap {
+        serde_json::from_slice(&self.content).unwrap_or_default()
+    }
+
+    fn secret_data(&self) -> SecretData {
+        SecretData::decode(&self.strings())
+    }
+
+    fn project(&self) -> Result<Arc<Project>, String> {
+        let (spec, unknown) = parse::typed("spec", &self.content)?;
+        // A rule that we cannot see might forbid what we would then do.
+        if let Some(field) = unknown.first() {
+            return Err(format!("trueup does not know the field {field}"));
+        }
+        Ok(Arc::new(Project { metadata: self.metadata.clone(), spec, status: ProjectStatus::default() }))
+    }
+}
+
+fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, environment: &StringMap) -> Config {
+    let config_map = |name| config_maps.get(name).map(Entry::strings).unwrap_or_default();
+    let of_type = |wanted: &'static str| {
+        secrets
+            .values()
+            .filter(move |secret| secret.metadata.labels.get(names::SECRET_TYPE).is_some_and(|t| t == wanted))
+    };
+    let named = |secret: &Entry| (secret.metadata.name.clone(), secret.secret_data());
+    let cluster = |secret: &Entry| ClusterEntry::from_secret(&secret.secret_data(), &secret.metadata.annotations);
+    let sources: Vec<_> = config_maps.values().chain(of_type("repository")).chain(of_type("repo-creds")).collect();
+    Config {
+        settings: Arc::new(Settings::read(&SettingObjects {
+            cm: config_map(names::SETTINGS_CONFIG_MAP),
+            params: config_map(names::PARAMS_CONFIG_MAP),
+            secret: secrets.get(names::SETTINGS_SECRET).map(Entry::secret_data).unwrap_or_default(),
+            environment: environment.clone(),
+        })),
+        credentials: CredentialObjects {
+            repositories: of_type("repository").map(named).collect(),
+            templates: of_type("repo-creds").map(named).collect(),
+            known_hosts: config_map(names::KNOWN_HOSTS_CONFIG_MAP),
+            tls_certs: config_map(names::TLS_CERTS_CONFIG_MAP),
+            gpg_keys: config_map(names::GPG_KEYS_CONFIG_MAP),
+        },
+        source_digest: Digest::of(&sources),
+        projects: projects.iter().map(|(name, entry)| (name.clone(), entry.project())).collect(),
+        clusters: of_type("cluster").map(cluster).map(Arc::new).collect(),
+    }
+}

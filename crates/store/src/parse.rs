@@ -1,0 +1,41 @@
+//! Reads the parts of a custom resource, saying which field is wrong and which are unknown.
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use trueup_model::Metadata;
+use trueup_object::{LAST_APPLIED, json};
+
+/// An object whose parts are still text, so that one bad part spoils no other.
+#[derive(Deserialize)]
+pub(crate) struct Parts<'a> {
+    pub(crate) metadata: Metadata,
+    #[serde(borrow)]
+    pub(crate) spec: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub(crate) operation: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub(crate) status: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub(crate) data: Option<&'a RawValue>,
+}
+
+impl<'a> Parts<'a> {
+    pub(crate) fn of(json: &'a [u8]) -> Option<Self> {
+        let mut parts: Self = serde_json::from_slice(json).ok()?;
+        parts.metadata.annotations.remove(LAST_APPLIED);
+        Some(parts)
+    }
+}
+
+pub(crate) fn bytes(part: Option<&RawValue>) -> &[u8] {
+    part.map_or("{}", RawValue::get).as_bytes()
+}
+
+/// The value, and the paths of the fields that we don't know.
+pub(crate) fn typed<T: DeserializeOwned>(name: &str, part: &[u8]) -> Result<(T, Vec<String>), String> {
+    let value: serde_json::Value = json::parse(part).map_err(|error| format!("{name}: {error}"))?;
+    let mut unknown = Vec::new();
+    let mut note = |path: serde_ignored::Path<'_>| unknown.push(format!("{name}.{path}").replace(".?", ""));
+    let typed = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut note));
+    Ok((typed.map_err(|error| format!("{name}.{}: {}", error.path(), error.inner()))?, unknown))
+}
