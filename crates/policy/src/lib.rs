@@ -1,1 +1,25 @@
 //! Decides whether to sync, heal or wait, and what a project permits.
+//!
+//! Invariants:
+//! - Each decision is a function of its arguments and a given time, and comes with its reason, so that logs, conditions
+//!   and the API all say the same thing.
+//! - A rule that cannot be read never lets more through, and is named in [`ProjectRules::warnings`].
+//! - Schedules, URL patterns and regular expressions are parsed when [`ProjectRules`] are built, not when they are asked.
+
+mod auto_sync;
+mod backoff;
+mod cron;
+mod patterns;
+mod project;
+mod refusal;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod window;
+
+pub use auto_sync::{Comparison, Decision, Difference, DifferenceKind, Next, auto_sync, namespace_metadata_changed};
+pub use backoff::HealBackoff;
+pub use project::{Additions, Cluster, Placement, ProjectRules, global_project_names};
+pub use refusal::Refusal;
+pub use spec::validate_spec;
+pub use window::{Trigger, WindowVerdict};

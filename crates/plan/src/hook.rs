@@ -1,0 +1,76 @@
+//! How a hook is named, and marked as belonging to one run.
+
+use std::num::NonZeroU64;
+
+use serde_json::Value;
+use trueup_model::{HookType, SyncPhase, Time, names::HOOK_FINALIZER};
+use trueup_object::{ObjectExt, ObjectKey};
+
+use crate::Item;
+
+const OPERATION_ANNOTATION: &str = "trueup.gitops/operation";
+const FORMAT_PREFIX: &str = "v1-";
+
+/// One phase of one attempt of a sync, or of a deletion. It tells a hook that was created just before a crash from one
+/// that an earlier sync left behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OperationId(NonZeroU64);
+
+impl OperationId {
+    pub(crate) fn new(started: Time, attempt: i64, hook: HookType) -> Self {
+        let (second, attempt) = (started.timestamp().as_second().unsigned_abs(), attempt.unsigned_abs() & 0xf_ffff);
+        Self(NonZeroU64::MIN.saturating_add(second << 24 | attempt << 4 | position(hook)))
+    }
+
+    pub(crate) fn of(object: &Value) -> Option<Self> {
+        let digits = object.annotation(OPERATION_ANNOTATION)?.strip_prefix(FORMAT_PREFIX)?;
+        NonZeroU64::new(u64::from_str_radix(digits, 16).ok()?).map(Self)
+    }
+
+    /// Gives a hook's body its name, this id and the finalizer that holds it until its result is stored.
+    pub fn stamp(self, body: &mut Value, name: &str) {
+        body.set_annotation(OPERATION_ANNOTATION, &format!("{FORMAT_PREFIX}{:x}", self.0));
+        let mut finalizers = body.list_at(&["metadata", "finalizers"]).to_vec();
+        if !finalizers.iter().any(|finalizer| finalizer == HOOK_FINALIZER) {
+            finalizers.push(HOOK_FINALIZER.into());
+        }
+        let metadata = body.map_at_mut(&["metadata"]);
+        metadata.insert("name".to_owned(), name.into());
+        metadata.insert("finalizers".to_owned(), finalizers.into());
+    }
+}
+
+/// Stored as part of an [`OperationId`], so these numbers must stay.
+pub(crate) fn position(hook: HookType) -> u64 {
+    match hook {
+        HookType::PreSync => 0,
+        HookType::Sync => 1,
+        HookType::PostSync => 2,
+        HookType::SyncFail => 3,
+        HookType::PreDelete => 4,
+        HookType::PostDelete => 5,
+        HookType::Skip => 6,
+    }
+}
+
+pub(crate) fn hook_type(phase: SyncPhase) -> HookType {
+    match phase {
+        SyncPhase::PreSync => HookType::PreSync,
+        SyncPhase::Sync => HookType::Sync,
+        SyncPhase::PostSync => HookType::PostSync,
+        SyncPhase::SyncFail => HookType::SyncFail,
+    }
+}
+
+/// A nameless hook gets the name that Argo CD would give it, so that either program can resume the other's sync.
+pub(crate) fn hook_key(item: &Item, revision: &str, hook: HookType, started: Time) -> ObjectKey {
+    if !item.key.name.is_empty() {
+        return item.key.clone();
+    }
+    let prefix = item.target.as_ref().and_then(|target| target.generate_name.as_deref()).unwrap_or_default();
+    // An image digest or a chart version may hold characters that a name cannot.
+    let fit = |character: char| if character.is_ascii_alphanumeric() || character == '.' { character } else { '-' };
+    let revision: String = revision.chars().take(7).map(fit).collect();
+    let suffix = format!("{revision}-{hook:?}-{}", started.timestamp().as_second()).to_lowercase();
+    ObjectKey { name: format!("{prefix}{suffix}").into(), ..item.key.clone() }
+}

@@ -1,0 +1,139 @@
+//! A project's lists of patterns. In `sourceRepos` and `destinations`, `!pattern` vetoes what it names and allows everything else.
+
+use regex::Regex;
+use trueup_model::{
+    Destination,
+    glob::{Glob, GlobError},
+};
+
+use crate::Cluster;
+
+#[derive(Clone, Debug)]
+struct Pattern {
+    negated: bool,
+    glob: Result<Glob, GlobError>,
+}
+
+impl Pattern {
+    fn new(text: &str, compile: impl Fn(&str) -> Result<Glob, GlobError>) -> Self {
+        let vetoed = text.strip_prefix('!');
+        Self { negated: vetoed.is_some(), glob: compile(vetoed.unwrap_or(text)) }
+    }
+
+    /// A pattern that is not valid allows nothing, so an unreadable veto vetoes everything.
+    fn allows(&self, text: &str) -> bool {
+        self.glob.as_ref().is_ok_and(|glob| glob.matches(text) != self.negated)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SourcePatterns(Vec<Pattern>);
+
+impl SourcePatterns {
+    pub(crate) fn new<'a>(patterns: impl Iterator<Item = &'a str>) -> Self {
+        let compile = |pattern: &str| match normalise(pattern).as_str() {
+            "*" => Glob::new("*"),
+            pattern => Glob::new(pattern).map(|glob| glob.with_separator('/')),
+        };
+        Self(patterns.map(|pattern| Pattern::new(pattern, compile)).collect())
+    }
+
+    pub(crate) fn allow(&self, url: &str) -> bool {
+        let url = normalise(url);
+        self.0.iter().any(|pattern| pattern.allows(&url))
+            && self.0.iter().all(|pattern| !pattern.negated || pattern.allows(&url))
+    }
+
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &GlobError> {
+        self.0.iter().filter_map(|pattern| pattern.glob.as_ref().err())
+    }
+}
+
+/// One spelling for the forms of a URL that name the same repository.
+fn normalise(url: &str) -> String {
+    let lower = url.trim().to_lowercase();
+    let bare = lower.strip_suffix(".git").unwrap_or(&lower);
+    match bare.strip_prefix("ssh://") {
+        Some(rest) => rest.to_owned(),
+        None if bare.contains('@') && !bare.contains("://") => bare.replacen(':', "/", 1),
+        None => bare.to_owned(),
+    }
+}
+
+#[derive(Clone, Debug)]
+struct DestinationPattern {
+    server: Pattern,
+    name: Pattern,
+    namespace: Pattern,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct DestinationPatterns(Vec<DestinationPattern>);
+
+impl DestinationPatterns {
+    pub(crate) fn new<'a>(destinations: impl Iterator<Item = &'a Destination>) -> Self {
+        let pattern = |text: &str| Pattern::new(text, Glob::new);
+        let parse = |Destination { server, name, namespace }: &Destination| DestinationPattern {
+            server: pattern(server),
+            name: pattern(name),
+            namespace: pattern(namespace),
+        };
+        Self(destinations.map(parse).collect())
+    }
+
+    pub(crate) fn allow(&self, cluster: Cluster<'_>, namespace: &str) -> bool {
+        let mut allowed = false;
+        for rule in &self.0 {
+            let by_server = !cluster.server.is_empty() && rule.server.allows(cluster.server);
+            let by_name = !cluster.name.is_empty() && rule.name.allows(cluster.name);
+            let vetoes = match (by_server || by_name, rule.namespace.allows(namespace)) {
+                (true, true) => {
+                    allowed = true;
+                    false
+                }
+                // Argo CD lets a vetoed name count in every namespace, and a vetoed server only in the rule's.
+                (true, false) => rule.namespace.negated || (rule.name.negated && !by_name),
+                (false, in_namespace) => rule.name.negated || (rule.server.negated && in_namespace),
+            };
+            if vetoes {
+                return false;
+            }
+        }
+        allowed
+    }
+
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &GlobError> {
+        let patterns = self.0.iter().flat_map(|rule| [&rule.server, &rule.name, &rule.namespace]);
+        patterns.filter_map(|pattern| pattern.glob.as_ref().err())
+    }
+}
+
+/// `sourceNamespaces`: globs, and regular expressions between slashes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct HomePatterns {
+    globs: Vec<Result<Glob, GlobError>>,
+    expressions: Vec<Result<Regex, regex::Error>>,
+}
+
+impl HomePatterns {
+    pub(crate) fn new(patterns: &[String]) -> Self {
+        let mut parsed = Self::default();
+        for pattern in patterns {
+            match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
+                Some(expression) => parsed.expressions.push(Regex::new(expression)),
+                None => parsed.globs.push(Glob::new(pattern)),
+            }
+        }
+        parsed
+    }
+
+    pub(crate) fn allow(&self, namespace: &str) -> bool {
+        self.globs.iter().flatten().any(|glob| glob.matches(namespace))
+            || self.expressions.iter().flatten().any(|expression| expression.is_match(namespace))
+    }
+
+    pub(crate) fn errors(&self) -> impl Iterator<Item = String> {
+        let globs = self.globs.iter().filter_map(|glob| Some(glob.as_ref().err()?.to_string()));
+        globs.chain(self.expressions.iter().filter_map(|expression| Some(expression.as_ref().err()?.to_string())))
+    }
+}
