@@ -6,6 +6,7 @@
 //! - A setting is read in `settings` and nowhere else, so that one which nothing reads can be reported.
 
 mod application;
+pub mod appset;
 mod cluster;
 pub mod duration;
 pub mod glob;

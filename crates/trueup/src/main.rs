@@ -1,6 +1,8 @@
 //! The `trueup` program: one small module per command.
 
+mod demo;
 mod health;
+mod install;
 mod serve;
 mod worker;
 
@@ -23,6 +25,10 @@ struct Cli {
 enum Command {
     /// Keep clusters equal to what their Applications declare
     Serve(serve::Options),
+    /// Create the CRDs, a default project and the settings that a cluster lacks
+    Install(install::Options),
+    /// Try it on a throwaway cluster, with no Docker
+    Demo(demo::Options),
     /// Say how the objects in a file are doing, with no cluster
     Health(health::Options),
     #[command(name = worker::COMMAND, hide = true)]
@@ -32,6 +38,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(options) => block_on(serve::run(options)),
+        Command::Install(options) => block_on(install::run(options)),
+        Command::Demo(options) => block_on(demo::run(options)),
         Command::Health(options) => block_on(health::run(options)),
         Command::Worker => worker::run(),
     };

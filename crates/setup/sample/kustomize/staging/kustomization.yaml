@@ -1,0 +1,6 @@
+namePrefix: staging-
+resources:
+  - ../base
+replicas:
+  - name: cache
+    count: 1

@@ -1,0 +1,113 @@
+//! What the demo suggests trying. Every indented line works when pasted into a POSIX shell.
+
+use std::path::{Path, PathBuf};
+
+use trueup_model::Application;
+
+pub(super) struct Tour {
+    pub(super) kubeconfig: PathBuf,
+    /// Directories that the reader's PATH lacks.
+    pub(super) programs: Vec<PathBuf>,
+    pub(super) log: PathBuf,
+    /// None if the reader brought a repository.
+    pub(super) sample: Option<PathBuf>,
+}
+
+impl Tour {
+    pub(super) fn text(&self, first_app: Option<&Application>) -> String {
+        let mut text = format!("\nIn another terminal:\n\n    export KUBECONFIG={}\n", quoted_path(&self.kubeconfig));
+        if !self.programs.is_empty() {
+            let directories: Vec<String> = self.programs.iter().map(|dir| quoted_path(dir)).collect();
+            text += &format!("    export PATH={}:\"$PATH\"\n", directories.join(":"));
+        }
+        let things = match &self.sample {
+            Some(repository) => with_sample(&quoted_path(repository)),
+            None => with_own(first_app.unwrap_or(&Application::default())),
+        };
+        for (number, (what, commands)) in (1..).zip(things) {
+            text += &format!("\n{number}. {what}\n\n");
+            text.extend(commands.iter().map(|command| format!("    {command}\n")));
+        }
+        let log = self.log.display();
+        text + &format!(
+            "\nThe controller logs to {log}.\nChanges show below. Ctrl-C stops everything and removes the cluster.\n"
+        )
+    }
+}
+
+type Things = [(&'static str, Vec<String>); 3];
+
+fn with_sample(repository: &str) -> Things {
+    [
+        (
+            "Change the cluster by hand, and see it put back as Git has it:",
+            vec![
+                "kubectl -n plain scale deployment web --replicas=9".to_owned(),
+                "kubectl -n plain wait deployment web --for=jsonpath='{.spec.replicas}'=2".to_owned(),
+            ],
+        ),
+        (
+            "Commit a change to the Helm values, and see it deployed:",
+            vec![
+                format!("echo 'replicas: 3' > {repository}/helm/values.yaml"),
+                format!("git -C {repository} commit -am 'Run three workers'"),
+                "kubectl -n helm wait deployment worker --for=jsonpath='{.status.readyReplicas}'=3".to_owned(),
+            ],
+        ),
+        (
+            "Remove an object from Git, and see it pruned:",
+            vec![
+                format!("git -C {repository} rm plain/banner.yaml"),
+                format!("git -C {repository} commit -m 'Take the banner down'"),
+                "kubectl -n plain wait configmap banner --for=delete".to_owned(),
+            ],
+        ),
+    ]
+}
+
+fn with_own(app: &Application) -> Things {
+    let name = quoted(&app.metadata.name);
+    let mut resources = app.status.resources.iter().filter(|resource| !resource.hook);
+    let victim = resources.find(|resource| ["ConfigMap", "Deployment", "Service"].contains(&resource.kind.as_str()));
+    let second = match victim {
+        Some(victim) => {
+            let kubectl = format!("kubectl -n {}", quoted(&victim.namespace));
+            let object = format!("{} {}", victim.kind.to_lowercase(), quoted(&victim.name));
+            let commands = vec![format!("{kubectl} delete {object}"), format!("{kubectl} wait {object} --for=create")];
+            ("Delete an object by hand, and see it put back:", commands)
+        }
+        None => ("List what is in the app's namespace:", vec![format!("kubectl -n {name} get all")]),
+    };
+    let refresh = format!("kubectl annotate application {name} argocd.argoproj.io/refresh=hard --overwrite");
+    [
+        ("Read the app's status:", vec![format!("kubectl get application {name} -o yaml")]),
+        second,
+        ("Commit to the repository, and the change is deployed within seconds. To render again now:", vec![refresh]),
+    ]
+}
+
+fn quoted_path(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
+}
+
+fn quoted(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    #[test]
+    fn a_shell_reads_a_quoted_word_back_unchanged() {
+        for word in ["/tmp/trueup-demo.1", "", "two words", "it's", "$HOME `id` *", "line\nbreak"] {
+            let script = format!("printf '[%s]' {}", super::quoted(word));
+            let printed = Command::new("/bin/sh").args(["-c", &script]).output().unwrap().stdout;
+            assert_eq!(String::from_utf8(printed).unwrap(), format!("[{word}]"));
+        }
+    }
+}
