@@ -53,6 +53,7 @@ pub struct Helm {
     pub value_files: Vec<String>,
     pub ignore_missing_value_files: bool,
     pub values: String,
+    #[schemars(with = "Option<serde_json::Map<String, Value>>")]
     pub values_object: Option<Value>,
     pub parameters: Vec<HelmParameter>,
     pub file_parameters: Vec<HelmFileParameter>,

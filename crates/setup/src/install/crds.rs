@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use trueup_model::{Application, Project, appset::ApplicationSet, names::API_VERSION};
-use trueup_object::split_api_version;
+use trueup_object::{ObjectExt, split_api_version};
 
 use super::schema;
 
@@ -21,14 +21,24 @@ pub(super) fn all() -> [Value; 3] {
             schema::of_resource::<Application>(),
             json!({"additionalPrinterColumns": columns, "subresources": {}}),
         ),
-        definition(
-            "ApplicationSet",
-            "appset",
-            schema::of_resource::<ApplicationSet>(),
-            json!({"subresources": {"status": {}}}),
-        ),
+        definition("ApplicationSet", "appset", set_schema(), json!({"subresources": {"status": {}}})),
         definition("AppProject", "appproj", schema::of_resource::<Project>(), json!({})),
     ]
+}
+
+/// The templates of nested generators have no effect, and their fourteen copies of an Application's spec would make
+/// the definition too large for a client-side apply. They are kept unchecked.
+fn set_schema() -> Value {
+    const ENTRY: [&str; 4] = ["properties", "generators", "items", "properties"];
+    let mut schema = schema::of_resource::<ApplicationSet>();
+    let entry = schema["properties"]["spec"].map_at_mut(&ENTRY);
+    for (_, combining) in entry.iter_mut().filter(|(name, _)| ["matrix", "merge"].contains(&name.as_str())) {
+        let nested = combining.map_at_mut(&ENTRY).values_mut();
+        for template in nested.filter_map(|generator| generator.pointer_mut("/properties/template")) {
+            *template = schema::any_object();
+        }
+    }
+    schema
 }
 
 /// `version` holds whatever the kind's one version has besides its name and schema.

@@ -24,6 +24,10 @@ pub(super) fn of_resource<T: JsonSchema>() -> Value {
     schema
 }
 
+pub(super) fn any_object() -> Value {
+    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
 fn structural(schema: &Value, variants: Variants) -> Value {
     let forms = forms(schema);
     let mut types: Vec<&str> = forms.iter().filter_map(|form| type_of(form)).collect();
@@ -60,9 +64,7 @@ fn typed(type_name: &str, form: &Value, variants: Variants) -> Value {
     for (keyword, value) in form.as_object().into_iter().flatten() {
         schema[keyword] = match (keyword.as_str(), value) {
             ("format" | "required", _) => value.clone(),
-            ("additionalProperties", Value::Bool(true)) => {
-                return json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-            }
+            ("additionalProperties", Value::Bool(true)) => return any_object(),
             ("items" | "additionalProperties", _) => structural(value, variants),
             ("properties", Value::Object(fields)) => {
                 let fields = fields.iter().map(|(name, field)| (name.clone(), structural(field, variants)));
@@ -96,6 +98,7 @@ mod tests {
             (&app, "metadata", json!({"type": "object"})),
             (&app, "spec.revisionHistoryLimit", json!({"type": "integer", "format": "int64"})),
             (&app, "spec.source.helm.valueFiles", json!({"type": "array", "items": {"type": "string"}})),
+            (&app, "spec.source.helm.valuesObject", any_object()),
             (&app, "status.reconciledAt", json!({"type": "string", "format": "date-time"})),
             (&app, "status.sync.status", json!({"type": "string"})),
             (&app, "status.health.status", json!({"type": "string"})),
