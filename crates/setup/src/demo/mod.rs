@@ -53,7 +53,7 @@ pub enum DemoError {
     Programs { programs: String, cause: String },
     #[error("cannot generate the control plane's keys")]
     Keys,
-    #[error("{program} ended with {status}:\n{output}")]
+    #[error("{program} ended ({status}), saying:\n{output}")]
     Ended { program: &'static str, status: ExitStatus, output: String },
     #[error("kube-apiserver did not become ready")]
     NotReady(#[source] ApiError),
