@@ -22,7 +22,7 @@ type Filter = jaq_core::Filter<JustLut<Val>>;
 
 const KEPT_FILTERS: NonZeroUsize = NonZeroUsize::new(128).expect("not zero");
 
-/// What Argo CD's jq has and jaq lacks, or defines more strictly. The environment is empty there too.
+/// What Argo CD's jq has and jaq lacks, or defines otherwise. The environment is empty there too.
 const PRELUDE: &str = "
     def env: {};
     def IN(candidates): . as $wanted | any(candidates; . == $wanted);
@@ -30,12 +30,12 @@ const PRELUDE: &str = "
     def INDEX(rows; key): reduce rows as $row ({}; .[$row | key | tostring] = $row);
     def INDEX(key): INDEX(.[]; key);
     def leaf_paths: paths(scalars);
-    def strict_has($key): has($key);
-    def has($key): . != null and strict_has($key);
-    def strict_ltrimstr($text): ltrimstr($text);
-    def ltrimstr($text): if isstring then strict_ltrimstr($text) end;
-    def strict_rtrimstr($text): rtrimstr($text);
-    def rtrimstr($text): if isstring then strict_rtrimstr($text) end;
+    def jaq_has($key): has($key);
+    def has($key): . != null and jaq_has($key);
+    def jaq_index($part): index($part);
+    def index($part): if . != null then jaq_index($part) end;
+    def jaq_contains($part): contains($part);
+    def contains($part): if type == ($part | type) then jaq_contains($part) else error end;
     {} as $ENV |";
 
 /// Compiled expressions, by their text.

@@ -1,6 +1,7 @@
 //! Evaluates one Jsonnet file to JSON.
 
 mod explain;
+mod go_std;
 mod imports;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub(super) fn evaluate(job: &JsonnetJob) -> JsonnetOutput {
     let arena = Arena::new();
     let mut program = Program::new(&arena);
     program.set_max_stack(MAX_STACK);
+    program.register_native_func(program.intern_str(go_std::YAML_TO_JSON), &[program.intern_str("text")]);
     let mut imports = Imports::new(job);
     let result = render(job, &mut program, &mut imports).map_err(shorten);
     JsonnetOutput { result, touched: imports.into_touched() }

@@ -21,6 +21,7 @@ async fn paths_are_those_that_jq_would_delete() {
         (r#".env[] | select(.name | IN("A", "C")) | .name"#, json!([["env", 0, "name"]])),
         (r#".env[] | select(.name | test("^b"; "i")).from"#, json!([["env", 1, "from"]])),
         (r#".env[] | select(.from | has("x"))"#, json!([["env", 1]])),
+        (r#".env[] | select(.absent | index("x"))"#, json!([])),
         (".. | .x? | select(. != null)", json!([["env", 1, "from", "x"]])),
         (".list | select(env != {} or $ENV != {})", json!([])),
     ] {
@@ -33,6 +34,8 @@ async fn paths_are_those_that_jq_would_delete() {
 async fn a_failure_on_one_document_leaves_the_others() {
     let selected = scripts().jq_paths(".list[]", &[&json!({}), &json!({"list": []})], JQ_LIMIT).await;
     assert_eq!(selected, Ok(vec![Err(JqSkipped), Ok(vec![])]));
+    let selected = scripts().jq_paths(r#"select(.name | contains("a"))"#, &[&json!({})], JQ_LIMIT).await;
+    assert_eq!(selected, Ok(vec![Err(JqSkipped)]));
 }
 
 #[tokio::test]

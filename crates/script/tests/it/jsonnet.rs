@@ -49,6 +49,19 @@ async fn a_big_whole_number_is_printed_exactly() {
 }
 
 #[tokio::test]
+async fn the_standard_library_answers_as_go_jsonnets() {
+    for (main, json) in [
+        ("[std.base64('é'), std.base64([255]), std.base64Decode('w6k=')]", r#"["w6k=","/w==","é"]"#),
+        (r"std.parseYaml('a: &a {mode: 0644}\nb: {<<: *a}')", r#"{"a":{"mode":420},"b":{"mode":420}}"#),
+        (r"[std.parseYaml(''), std.parseYaml('---\nyes\n---\n')]", "[null,[true,null]]"),
+        ("std.thisFile", r#""app/main.jsonnet""#),
+    ] {
+        let (_files, job) = repository(main, &[]);
+        assert_eq!(result(&job).await.as_deref(), Ok(json));
+    }
+}
+
+#[tokio::test]
 async fn imports_are_found_in_order_and_every_probe_is_reported() {
     let files = [("vendor/a", "'vendor'"), ("lib/a", "importstr './sub/../b'"), ("vendor/b", "text"), ("unused", "")];
     let (_files, job) = repository("import 'a'", &files);

@@ -10,7 +10,7 @@ use rsjsonnet_lang::program::{
 };
 use rsjsonnet_lang::span::{SpanContextId, SpanId};
 
-use super::explain;
+use super::{explain, go_std};
 use crate::JsonnetJob;
 
 const SHOWN_CALLERS: usize = 4;
@@ -26,7 +26,7 @@ pub(super) struct Imports<'j, 'p> {
     sources: HashMap<SpanContextId, Source>,
     loaded: HashMap<PathBuf, Thunk<'p>>,
     touched: BTreeSet<PathBuf>,
-    /// Why an import failed: the library's error has no room for a cause.
+    /// Why an import or a native call failed: the library's error has no room for a cause.
     failure: Option<String>,
 }
 
@@ -51,7 +51,7 @@ impl<'j, 'p> Imports<'j, 'p> {
         name: String,
         code: &str,
     ) -> Result<Thunk<'p>, String> {
-        self.load(program, Source { name: name.into(), text: code.into() })
+        self.load(program, name.into(), code.as_bytes())
     }
 
     /// The cause, where it arose, and the nearest callers.
@@ -85,13 +85,13 @@ impl<'j, 'p> Imports<'j, 'p> {
             return Ok(thunk.clone());
         }
         let text = read(&path, real)?;
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec();
-        let thunk = self.load(program, Source { name: path.clone(), text })?;
+        let thunk = self.load(program, path.clone(), text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text))?;
         self.loaded.insert(path, thunk.clone());
         Ok(thunk)
     }
 
-    fn load(&mut self, program: &mut Program<'p>, source: Source) -> Result<Thunk<'p>, String> {
+    fn load(&mut self, program: &mut Program<'p>, name: PathBuf, code: &[u8]) -> Result<Thunk<'p>, String> {
+        let source = Source { name, text: [go_std::PRELUDE.as_bytes(), code].concat() };
         let (context, _) = program.span_manager_mut().insert_source_context(source.text.len());
         let loaded = program.load_source(context, &source.text, true, &source.name.to_string_lossy());
         self.sources.insert(context, source);
@@ -180,12 +180,16 @@ impl<'p> Callbacks<'p> for Imports<'_, 'p> {
 
     fn trace(&mut self, _: &mut Program<'p>, _: &str, _: &[EvalStackTraceItem]) {}
 
+    /// Only one native function is registered.
     fn native_call(
         &mut self,
         _: &mut Program<'p>,
         _: InternedStr<'p>,
-        _: &[Value<'p>],
+        arguments: &[Value<'p>],
     ) -> Result<Value<'p>, NativeError> {
-        Err(NativeError)
+        let text =
+            arguments.first().and_then(Value::to_string).ok_or_else(|| "std.parseYaml takes a string".to_owned());
+        let json = text.and_then(|text| go_std::yaml_to_json(&text));
+        self.remember(json).map(|json| Value::string(&json)).map_err(|_| NativeError)
     }
 }
