@@ -1,4 +1,5 @@
 //! The rule tables in `rules/`, whose language `docs/health.md` describes. The first rule that holds decides.
+//! If none does, the operator is taken to be still at work.
 
 mod parse;
 mod path;
@@ -61,7 +62,7 @@ pub(crate) fn rules_for(group: &str, kind: &str) -> Option<&'static Rules> {
 
 impl Rules {
     pub(crate) fn judge(&self, object: &Value) -> Health {
-        self.0.iter().find_map(|rule| rule.apply(object)).unwrap_or_else(|| undecided(object))
+        self.0.iter().find_map(|rule| rule.apply(object)).unwrap_or_else(|| progressing(last_report(object)))
     }
 }
 
@@ -80,13 +81,19 @@ impl Rule {
             Message::Found if matches!(found, Evidence::Condition(_)) => None,
             Message::Found => own_message(object),
         };
-        let parts = [found.describe(), detail.map(str::to_owned)];
-        Some(Health::new(self.status, parts.into_iter().flatten().collect::<Vec<_>>().join(": ")))
+        let message = match (found.describe(), detail) {
+            (Some(found), Some(detail)) => format!("{found}: {detail}"),
+            (Some(found), None) => found,
+            (None, Some(detail)) => detail.to_owned(),
+            (None, None) if self.status == HealthStatus::Healthy => String::new(),
+            (None, None) => last_report(object),
+        };
+        Some(Health::new(self.status, message))
     }
 }
 
-/// No rule holds, so the operator is still at work: say what it last reported.
-fn undecided(object: &Value) -> Health {
+/// Whatever the operator last said, for when no rule has anything better.
+fn last_report(object: &Value) -> String {
     let unmet = condition(object, "Ready")
         .or_else(|| conditions(object).find(|condition| !condition.is_true() && !condition.message().is_empty()));
     let state = || {
@@ -94,7 +101,7 @@ fn undecided(object: &Value) -> Health {
         fields.find_map(|field| Some(format!("{field} is {}", first_text(&object["status"][field])?)))
     };
     let report = own_message(object).map(str::to_owned).or_else(|| unmet.map(|unmet| unmet.describe())).or_else(state);
-    progressing(report.unwrap_or_else(|| "Waiting for the controller to report that it is ready".into()))
+    report.unwrap_or_else(|| "Waiting for the controller to report that it is ready".into())
 }
 
 fn own_message(object: &Value) -> Option<&str> {

@@ -19,6 +19,7 @@ pub(super) fn health(pod: &Value) -> Health {
         "Running" if keeps_running => serving(pod),
         "Running" => progressing(said),
         "Pending" => progressing(obstacle(pod)),
+        _ if said.is_empty() => Health::new(HealthStatus::Unknown, "No node has reported on the Pod"),
         _ => Health::new(HealthStatus::Unknown, said),
     }
 }

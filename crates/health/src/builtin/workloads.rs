@@ -15,7 +15,11 @@ pub(super) fn deployment(deployment: &Value) -> Health {
         let message = format!("Deployment {:?} exceeded its progress deadline", deployment.name());
         Some(Health::new(HealthStatus::Degraded, message))
     };
-    unobserved(deployment).or_else(past_deadline).or_else(|| replicas_rolling(deployment)).unwrap_or_else(healthy)
+    malformed(deployment)
+        .or_else(|| unobserved(deployment))
+        .or_else(past_deadline)
+        .or_else(|| replicas_rolling(deployment))
+        .unwrap_or_else(healthy)
 }
 
 /// Progressing until every replica is of the new template and available.
@@ -28,7 +32,8 @@ pub(crate) fn replicas_rolling(workload: &Value) -> Option<Health> {
 }
 
 pub(super) fn replica_set(set: &Value) -> Health {
-    unobserved(set)
+    malformed(set)
+        .or_else(|| unobserved(set))
         .or_else(|| Some(true_condition(set, "ReplicaFailure")?.verdict(HealthStatus::Degraded)))
         .or_else(|| short_of(count(set, "availableReplicas"), wanted(set), "replicas are available"))
         .unwrap_or_else(healthy)
@@ -36,7 +41,8 @@ pub(super) fn replica_set(set: &Value) -> Health {
 
 pub(super) fn daemon_set(set: &Value) -> Health {
     let nodes = count(set, "desiredNumberScheduled");
-    unobserved(set)
+    malformed(set)
+        .or_else(|| unobserved(set))
         .or_else(|| (update_strategy(set) == "OnDelete").then(healthy))
         .or_else(|| short_of(count(set, "updatedNumberScheduled"), nodes, "Pods are updated"))
         .or_else(|| short_of(count(set, "numberAvailable"), nodes, "updated Pods are available"))
@@ -44,8 +50,8 @@ pub(super) fn daemon_set(set: &Value) -> Health {
 }
 
 pub(super) fn stateful_set(set: &Value) -> Health {
-    (count(set, "observedGeneration") == 0)
-        .then(|| progressing(UNOBSERVED))
+    malformed(set)
+        .or_else(|| (count(set, "observedGeneration") == 0).then(|| progressing(UNOBSERVED)))
         .or_else(|| unobserved(set))
         .or_else(|| short_of(count(set, "readyReplicas"), wanted(set), "Pods are ready"))
         .or_else(|| stateful_update(set))
@@ -71,6 +77,15 @@ fn stateful_update(set: &Value) -> Option<Health> {
 /// Here an absent `observedGeneration` counts as behind: these controllers always write it.
 fn unobserved(workload: &Value) -> Option<Health> {
     (count(workload, "observedGeneration") < generation(workload)).then(|| progressing(UNOBSERVED))
+}
+
+/// A count written as text, which only a file can hold, would read as zero and make the workload look complete.
+fn malformed(workload: &Value) -> Option<Health> {
+    [["spec", "replicas"], ["status", "desiredNumberScheduled"]].into_iter().find_map(|path| {
+        let count = workload.at(&path);
+        let message = || format!("{} is not a whole number", path.join("."));
+        (!count.is_null() && !count.is_i64()).then(|| Health::new(HealthStatus::Unknown, message()))
+    })
 }
 
 fn wanted(workload: &Value) -> i64 {

@@ -18,6 +18,7 @@ fn a_deployment_is_healthy_when_only_new_and_available_replicas_are_left() {
             (Degraded, &with(&format!("observedGeneration: 2, {late}"))),
             (Progressing, &with(&format!("observedGeneration: 1, {late}"))),
             (Suspended, "spec: {paused: true}"),
+            (Unknown, "spec: {replicas: '2'}"),
         ],
     );
 }

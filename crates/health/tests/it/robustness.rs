@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use trueup_model::HealthStatus;
+use trueup_model::{Health, HealthStatus};
 
 const CODED: &str = "core: Pod
 apps: DaemonSet Deployment ReplicaSet StatefulSet
@@ -44,7 +44,8 @@ fn junk(random: &mut fastrand::Rng, depth: u32) -> Value {
 fn a_new_object_is_never_degraded_and_is_healthy_only_if_it_has_nothing_to_wait_for() {
     let mut healthy = Vec::new();
     for object in bare_objects(&tables()).chain(bare_objects(CODED)) {
-        let status = trueup_health::assess(&object, false).unwrap().status;
+        let Health { status, message } = trueup_health::assess(&object, false).unwrap();
+        assert!(status == HealthStatus::Healthy || !message.is_empty(), "{object}");
         assert_ne!(status, HealthStatus::Degraded, "{object}");
         if status == HealthStatus::Healthy {
             healthy.push(object["kind"].as_str().unwrap().to_owned());
