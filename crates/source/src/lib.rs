@@ -1,1 +1,37 @@
-//! Git, Helm repositories, OCI registries, signatures and webhooks.
+//! Gets the files that Applications are rendered from: Git commits, Helm charts and OCI images. Also checks their
+//! signatures, reads the webhooks that announce them, and runs child programs.
+//!
+//! Invariants:
+//! - What is cached belongs to a URL *and* the credentials that fetched it. Git objects are shared on disk, but are
+//!   read only with credentials that the server has accepted.
+//! - Credentials appear in no argument, URL, error or log.
+//! - A server that hangs holds up only its own repositories, and only until a timeout.
+//! - The data directory is a cache: what is lost or damaged there is fetched again.
+//! - No path, symlink or archive entry leads out of a snapshot's root.
+
+pub mod archive;
+mod context;
+mod error;
+mod git;
+mod github_app;
+mod helm;
+mod http;
+mod oci;
+pub mod program;
+mod remote;
+mod resolved;
+mod shared;
+mod signature;
+mod snapshot;
+mod sources;
+mod version;
+pub mod webhook;
+
+pub use error::SourceError;
+pub use git::{CommitInfo, GitEnvironment};
+pub use remote::{RepoId, RequestCount};
+pub use resolved::{Resolved, SourceKind};
+pub use snapshot::Snapshot;
+pub use snapshot::tree::{ContentId, Entry, EntryKind};
+pub use sources::{ChartArchive, Dependency, Sources};
+pub use version::Constraint;

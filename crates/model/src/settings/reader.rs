@@ -98,6 +98,17 @@ impl<'a> Setting<'_, 'a> {
         self.parse(str::parse)
     }
 
+    /// A Kubernetes quantity, such as `10M` or `1.5Gi`.
+    pub(super) fn bytes(self) -> Option<u64> {
+        self.parse(|text| {
+            let (text, base) = text.strip_suffix('i').map_or((text, 1000_f64), |text| (text, 1024.0));
+            let mut units = ["k", "M", "G", "T", "P"].into_iter().zip(1..).chain([("K", 1), ("", 0)]);
+            let size =
+                units.find_map(|(unit, power)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * base.powi(power)));
+            size.filter(|size| *size >= 0.0).map(|size| size as u64).ok_or("expected a size such as 10M or 1Gi")
+        })
+    }
+
     pub(super) fn duration(self) -> Option<Duration> {
         self.parse(duration::parse)
     }

@@ -1,0 +1,74 @@
+//! What the kinds of source share: the settings in force, the remotes in use and the data directory.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use trueup_model::settings::SourceSettings;
+use trueup_model::{Credentials, Settings};
+
+use crate::git::Mirrors;
+use crate::remote::{Remote, Route};
+
+/// Names the layout of the directory. A new layout gets a new name, and starts empty.
+const DIRECTORY: &str = "sources-v1";
+const IDLE_REMOTE_LIFETIME: Duration = Duration::from_secs(3600);
+
+/// The part that outlives a change of settings.
+pub(crate) struct Workspace {
+    pub directory: PathBuf,
+    pub scratch: PathBuf,
+    pub mirrors: Mirrors,
+    remotes: Mutex<Remotes>,
+}
+
+#[derive(Default)]
+struct Remotes {
+    last_used: HashMap<Route, (Arc<Remote>, Instant)>,
+    made: u64,
+}
+
+impl Workspace {
+    pub(crate) fn new(data_directory: &Path) -> Self {
+        let directory = data_directory.join(DIRECTORY);
+        let directory = std::path::absolute(&directory).unwrap_or(directory);
+        let scratch = directory.join("scratch");
+        // What a killed process left behind. It is usually absent.
+        let _ = std::fs::remove_dir_all(&scratch);
+        Self { mirrors: Mirrors::new(directory.join("git")), scratch, directory, remotes: Mutex::default() }
+    }
+
+    pub(crate) fn remotes(&self) -> Vec<Arc<Remote>> {
+        self.remotes.lock().last_used.values().map(|(remote, _)| remote.clone()).collect()
+    }
+}
+
+/// One call's view: settings do not change under it.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub workspace: Arc<Workspace>,
+    pub settings: Arc<Settings>,
+    pub credentials: Arc<Credentials>,
+}
+
+impl Context {
+    pub(crate) fn limits(&self) -> &SourceSettings {
+        &self.settings.source
+    }
+
+    pub(crate) fn remote(&self, route: Route) -> Arc<Remote> {
+        let mut remotes = self.workspace.remotes.lock();
+        if let Some((remote, used)) = remotes.last_used.get_mut(&route) {
+            *used = Instant::now();
+            return remote.clone();
+        }
+        let is_in_use = |remote: &Arc<Remote>| Arc::strong_count(remote) > 1;
+        remotes.last_used.retain(|_, (remote, used)| is_in_use(remote) || used.elapsed() < IDLE_REMOTE_LIFETIME);
+        remotes.made += 1;
+        let remote = Arc::new(Remote::new(remotes.made, route.clone()));
+        remotes.last_used.insert(route, (remote.clone(), Instant::now()));
+        remote
+    }
+}

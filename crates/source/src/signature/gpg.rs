@@ -1,0 +1,93 @@
+//! Checks OpenPGP signatures with the `gpg` program, in a keyring that holds only the keys that we were given.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::policy::Verdict;
+use crate::error::{Result, SourceError};
+use crate::program::Program;
+
+/// gpg's status words for a signature that must not count.
+const REFUSALS: [(&str, &str); 5] = [
+    ("BADSIG", "has a bad signature"),
+    ("EXPSIG", "has an expired signature"),
+    ("EXPKEYSIG", "is signed with an expired key"),
+    ("REVKEYSIG", "is signed with a revoked key"),
+    ("ERRSIG", "is signed with a key that is not in argocd-gpg-keys-cm"),
+];
+
+pub(super) struct Keyring {
+    home: TempDir,
+}
+
+impl Keyring {
+    /// A key that gpg cannot read is left out, and its signatures then count as those of an unknown key.
+    pub(super) async fn import(keys: &[String], scratch: &Path, timeout: Duration) -> Result<Self> {
+        let home = fs::create_dir_all(scratch).and_then(|()| TempDir::new_in(scratch)).map_err(SourceError::storage)?;
+        let keyring = Self { home };
+        // An options file of its own keeps newer versions from choosing their key daemon.
+        fs::write(keyring.home.path().join("common.conf"), "").map_err(SourceError::storage)?;
+        let mut import = keyring.gpg(timeout).arg("--import");
+        for (number, key) in keys.iter().enumerate() {
+            let file = keyring.home.path().join(format!("{number}.asc"));
+            fs::write(&file, key).map_err(SourceError::storage)?;
+            import = import.arg(file);
+        }
+        import.run_to_any_end().await?;
+        Ok(keyring)
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.home.path().exists()
+    }
+
+    pub(super) async fn check(&self, signature: &[u8], signed: &[u8], timeout: Duration) -> Result<Verdict> {
+        let file = tempfile::NamedTempFile::new_in(self.home.path()).map_err(SourceError::storage)?;
+        fs::write(&file, signature).map_err(SourceError::storage)?;
+        let verify = self.gpg(timeout).args(["--status-fd=1", "--verify"]).arg(file.path()).arg("-").stdin(signed);
+        let (code, output) = verify.run_to_any_end().await?;
+        Ok(verdict(code == Some(0), &String::from_utf8_lossy(&output.stdout)))
+    }
+
+    fn gpg(&self, timeout: Duration) -> Program {
+        let options = ["--batch", "--no-tty", "--no-autostart", "--no-auto-key-retrieve", "--trust-model=always"];
+        Program::new("gpg", timeout).env("GNUPGHOME", self.home.path()).args(options)
+    }
+}
+
+fn verdict(succeeded: bool, status: &str) -> Verdict {
+    let reports = |word: &'static str| {
+        status.lines().filter_map(move |line| line.strip_prefix("[GNUPG:] ")?.strip_prefix(word)?.strip_prefix(' '))
+    };
+    for (word, reason) in REFUSALS {
+        if let Some(report) = reports(word).next() {
+            return Verdict::Refused { key: report.split(' ').next().unwrap_or_default().to_owned(), reason };
+        }
+    }
+    let fields: Vec<_> = reports("VALIDSIG").flat_map(|report| report.split(' ')).collect();
+    match (succeeded, reports("GOODSIG").count(), fields.first().zip(fields.get(9))) {
+        (true, 1, Some((signer, primary))) => Verdict::Good([signer.to_string(), primary.to_string()]),
+        _ => Verdict::Refused { key: "unknown".to_owned(), reason: "does not have exactly one OpenPGP signature" },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_one_good_and_valid_signature_is_good() {
+        let valid = "[GNUPG:] VALIDSIG SUB 2026-01-01 1 0 4 0 1 10 00 PRIMARY\n";
+        let good = format!("[GNUPG:] NEWSIG\n[GNUPG:] GOODSIG KEY Release <r@example.invalid>\n{valid}");
+        assert_eq!(verdict(true, &good), Verdict::Good(["SUB".to_owned(), "PRIMARY".to_owned()]));
+        let expired = format!("[GNUPG:] EXPKEYSIG KEY Release\n{valid}");
+        for (succeeded, status) in
+            [(false, &*good), (true, &good.repeat(2)), (true, &expired), (true, valid), (true, "")]
+        {
+            assert!(matches!(verdict(succeeded, status), Verdict::Refused { .. }), "{status}");
+        }
+    }
+}
