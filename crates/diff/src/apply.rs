@@ -134,7 +134,9 @@ impl<'a> Apply<'a> {
             Mode::ClientSide => {
                 three_way::apply(&mut merged, &inputs.target, inputs.last_applied.as_ref(), self.schema)
             }
-            Mode::ServerSide { .. } => structured::apply(&mut merged, &inputs.target, &ownership.managers, self.schema),
+            Mode::ServerSide { .. } => {
+                structured::apply(&mut merged, &inputs.target, &ownership.managers, self.schema);
+            }
         }
         merged
     }

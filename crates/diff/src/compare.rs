@@ -40,10 +40,8 @@ impl Apply<'_> {
         self.normalised(self.predict(strategy))
     }
 
-    fn normalised(&self, Preview { mut live, predicted }: Preview) -> Preview {
-        let predicted = self.store(predicted, &live);
-        normalise(&mut live, self.schema.root());
-        Preview { live, predicted }
+    fn normalised(&self, Preview { live, predicted }: Preview) -> Preview {
+        Preview { predicted: self.store(predicted, &live), live: self.store(live.clone(), &live) }
     }
 
     fn predict(&self, strategy: Strategy) -> Preview {
@@ -55,7 +53,10 @@ impl Apply<'_> {
             Strategy::DryRun { answer, include_webhooks: true } => self.answer_content(answer, &inputs),
             Strategy::DryRun { answer, include_webhooks: false } => {
                 let mut answer = self.answer_content(answer, &inputs);
-                let sides = Sides { target: Some(&inputs.target), merged: Some(&merged), live: Some(&inputs.live) };
+                normalise(&mut answer, self.schema.root());
+                let local = self.normalised(Preview { live: inputs.live.clone(), predicted: merged });
+                let sides =
+                    Sides { target: Some(&inputs.target), merged: Some(&local.predicted), live: Some(&local.live) };
                 revert_webhooks(&mut answer, sides, self.schema.root());
                 answer
             }

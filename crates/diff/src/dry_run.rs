@@ -9,48 +9,41 @@ use crate::schema::Place;
 #[derive(Clone, Copy)]
 pub(crate) struct Sides<'a> {
     pub(crate) target: Option<&'a Value>,
-    /// The local merge, which knows of no webhook.
+    /// The local prediction, which knows of no webhook.
     pub(crate) merged: Option<&'a Value>,
     pub(crate) live: Option<&'a Value>,
 }
 
-impl Sides<'_> {
+impl<'a> Sides<'a> {
+    fn below(self, name: &str) -> Self {
+        let field = |side: Option<&'a Value>| side?.get(name);
+        Self { target: field(self.target), merged: field(self.merged), live: field(self.live) }
+    }
+
     fn is_left_alone(self) -> bool {
         self.target.is_none() && self.merged == self.live
     }
 }
 
 pub(crate) fn revert_webhooks(answer: &mut Value, sides: Sides, place: Place) {
-    match (answer, sides.live, Keys::structured(place)) {
-        (Value::Object(answer), Some(Value::Object(live)), _) => {
-            let below = |name: &str| Sides {
-                target: sides.target.and_then(|target| target.get(name)),
-                merged: sides.merged.and_then(|merged| merged.get(name)),
-                live: live.get(name),
-            };
-            answer.retain(|name, _| !below(name).is_left_alone());
+    match (answer, Keys::structured(place)) {
+        (Value::Object(answer), _) => {
+            answer.retain(|name, _| !sides.below(name).is_left_alone());
             for (name, value) in answer.iter_mut() {
-                revert_webhooks(value, below(name), place.child(name));
+                revert_webhooks(value, sides.below(name), place.child(name));
             }
-            let untouched = live.iter().filter(|(name, _)| below(name).is_left_alone());
+            let live = sides.live.and_then(Value::as_object).into_iter().flatten();
+            let untouched = live.filter(|(name, _)| sides.below(name).is_left_alone());
             answer.extend(untouched.map(|(name, value)| (name.clone(), value.clone())));
         }
-        (Value::Array(answer), Some(Value::Array(live)), Some(keys)) => {
-            *answer = revert_items(answer, items_of(sides.target), items_of(sides.merged), live, place, keys);
-        }
+        (Value::Array(answer), Some(keys)) => *answer = revert_items(answer, sides, place, keys),
         _ => {}
     }
 }
 
 /// The list has the items of the local merge, in its order, less those of Git's that a webhook takes out.
-fn revert_items(
-    answer: &mut [Value],
-    target: &[Value],
-    merged: &[Value],
-    live: &[Value],
-    place: Place,
-    keys: Keys,
-) -> Vec<Value> {
+fn revert_items(answer: &mut [Value], sides: Sides, place: Place, keys: Keys) -> Vec<Value> {
+    let (target, merged, live) = (items_of(sides.target), items_of(sides.merged), items_of(sides.live));
     let (in_target, in_live, in_answer) =
         (keys.pair(merged, target), keys.pair(merged, live), keys.pair(merged, answer));
     // An item that the apply removes and a webhook puts back is no change.

@@ -23,6 +23,8 @@ mod patch;
 mod rules;
 mod schema;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use apply::{Apply, Ignored, KUBECTL_MANAGER, Mode};

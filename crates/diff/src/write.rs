@@ -8,6 +8,7 @@ use trueup_object::{LAST_APPLIED, ObjectExt};
 use crate::apply::{Apply, Ignored, Inputs, Mode, Purpose};
 use crate::documents::{content, create_body, last_applied_text, tidy};
 use crate::merge::ownership::Ownership;
+use crate::merge::structured::{self, Rounds};
 use crate::patch::{Patch, PatchKind};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -30,8 +31,11 @@ impl Apply<'_> {
             Mode::ClientSide if self.changes_role(&inputs) => Write::Recreate(create_body(self.declared(&inputs))),
             Mode::ClientSide => Write::Patches(self.client_side_patch(&inputs, &ownership).into_iter().collect()),
             Mode::ServerSide { .. } => {
-                let apply = Patch { kind: PatchKind::Apply, body: tidy(inputs.target) };
-                Write::Patches(self.handover(ownership).into_iter().chain([apply]).collect())
+                let Inputs { target, mut live, .. } = inputs;
+                let rounds = structured::apply(&mut live, &target, &ownership.managers, self.schema);
+                let apply = Patch { kind: PatchKind::Apply, body: tidy(target) };
+                let first = (rounds == Rounds::Two).then(|| apply.clone());
+                Write::Patches(self.handover(ownership).into_iter().chain(first).chain([apply]).collect())
             }
         }
     }

@@ -10,12 +10,22 @@ use super::three_way::covers;
 use crate::items::{Keys, invert, items_of};
 use crate::schema::{Place, Schema};
 
-pub(crate) fn apply(live: &mut Value, target: &Value, managers: &[Value], schema: &Schema) {
+/// How often the request must be sent to give this result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rounds {
+    One,
+    /// The server drops an object whose last field it removes, even if Git declares it as `{}`.
+    Two,
+}
+
+pub(crate) fn apply(live: &mut Value, target: &Value, managers: &[Value], schema: &Schema) -> Rounds {
     merge(live, target, schema.root(), schema.is_unknown());
     let others: Vec<_> = managers.iter().filter(|entry| !is_our_apply(entry)).map(|entry| &entry["fieldsV1"]).collect();
+    let mut rounds = Rounds::One;
     if let Some(ours) = managers.iter().find(|entry| is_our_apply(entry)) {
-        prune(live, Some(target), &ours["fieldsV1"], &others, schema.root());
+        prune(live, Some(target), &ours["fieldsV1"], &others, schema.root(), &mut rounds);
     }
+    rounds
 }
 
 /// With `unknown_defaults`, what the live items of a list have beyond Git's is taken for defaults.
@@ -66,7 +76,14 @@ fn merge_list(mut live: Vec<Value>, target: &[Value], place: Place, keys: Keys) 
     order.into_iter().map(item).collect()
 }
 
-fn prune(merged: &mut Value, target: Option<&Value>, ours: &Value, others: &[&Value], place: Place) {
+fn prune(
+    merged: &mut Value,
+    target: Option<&Value>,
+    ours: &Value,
+    others: &[&Value],
+    place: Place,
+    rounds: &mut Rounds,
+) {
     let below = |step: &str| others.iter().filter_map(|set| set.get(step)).collect::<Vec<_>>();
     match (merged, Keys::structured(place)) {
         (Value::Object(merged), _) if !place.is_atomic() => {
@@ -81,8 +98,11 @@ fn prune(merged: &mut Value, target: Option<&Value>, ours: &Value, others: &[&Va
                 let theirs = below(step);
                 if declared.is_none() && holds(ours) && !theirs.iter().any(|set| holds(set)) {
                     merged.remove(name);
+                    if merged.is_empty() && target.is_some() && !place.is_map() && place.default().is_none() {
+                        *rounds = Rounds::Two;
+                    }
                 } else {
-                    prune(value, declared, ours, &theirs, place.child(name));
+                    prune(value, declared, ours, &theirs, place.child(name), rounds);
                 }
             }
         }
@@ -92,7 +112,7 @@ fn prune(merged: &mut Value, target: Option<&Value>, ours: &Value, others: &[&Va
             merged.retain_mut(|item| {
                 let Some((Some((step, ours)), position)) = facts.next() else { return true };
                 let theirs = below(step);
-                prune(item, position.map(|index| &declared[index]), ours, &theirs, place.item());
+                prune(item, position.map(|index| &declared[index]), ours, &theirs, place.item(), rounds);
                 position.is_some() || !is_member(ours) || theirs.iter().any(|set| is_member(set))
             });
         }

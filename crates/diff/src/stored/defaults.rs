@@ -35,6 +35,10 @@ pub(super) fn fill_dependent(fields: &mut Fields, place: Place) {
         "StatefulSetSpec" => each(fields, "volumeClaimTemplates", |claim| {
             claim.retain(|field, _| !matches!(field.as_str(), "apiVersion" | "kind" | "status"));
         }),
+        "ReplicationControllerSpec" if fields.get("selector").is_none_or(|selector| *selector == json!({})) => {
+            let labels = fields.get("template").map(|template| template["metadata"]["labels"].clone());
+            fields.extend(labels.filter(Value::is_object).map(|labels| ("selector".to_owned(), labels)));
+        }
         "ServiceSpec" => service(fields),
         "ServicePort" => copy(fields, "port", "targetPort"),
         "NetworkPolicySpec" if fields.contains_key("egress") => fill(fields, "policyTypes", ["Ingress", "Egress"]),

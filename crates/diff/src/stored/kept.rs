@@ -1,26 +1,39 @@
 //! What the API server takes from the old object when an update leaves it out.
 
 use serde_json::{Map, Value};
+use trueup_object::ObjectExt;
 
 use super::omitted::is_omitted;
 use crate::items::items_of;
 use crate::schema::Place;
 
 pub(crate) fn keep_assigned(updated: &mut Value, old: &Value, root: Place) {
-    let (Some(Value::Object(spec)), Some(old_spec)) = (updated.get_mut("spec"), old.get("spec")) else {
-        if let ("Namespace", Some(fields), Some(spec)) = (root.go_type(), updated.as_object_mut(), old.get("spec")) {
-            fields.insert("spec".to_owned(), spec.clone());
-        }
-        return;
-    };
     match root.go_type() {
-        "Service" => service(spec, old_spec),
+        "Service" => service(updated.map_at_mut(&["spec"]), &old["spec"]),
         "Namespace" => {
+            let spec = updated.map_at_mut(&["spec"]);
             spec.remove("finalizers");
-            keep(spec, old_spec, "finalizers");
+            keep(spec, &old["spec"], "finalizers");
         }
+        "DaemonSet" => {
+            let path = ["metadata", "annotations"];
+            keep(updated.map_at_mut(&path), old.at(&path), "deprecated.daemonset.template.generation");
+        }
+        "Pod" => node_tolerations(updated, old),
         _ => {}
     }
+}
+
+/// Admission appends these to every Pod that does not have them.
+fn node_tolerations(pod: &mut Value, old: &Value) {
+    let path = ["spec", "tolerations"];
+    let mut tolerations = pod.list_at(&path).to_vec();
+    for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
+        if tolerations.iter().all(|toleration| toleration["key"] != key) {
+            tolerations.extend(old.list_at(&path).iter().find(|toleration| toleration["key"] == key).cloned());
+        }
+    }
+    pod.map_at_mut(&["spec"]).insert("tolerations".to_owned(), tolerations.into());
 }
 
 fn service(spec: &mut Map<String, Value>, old: &Value) {

@@ -14,14 +14,54 @@ pub(crate) fn is_omitted(go_type: &str, field: &str, value: &Value) -> bool {
     }
 }
 
-/// Few strings are pointers, and for fewer still does the empty string mean something.
+/// Few strings are pointers. For most of those, the server refuses the empty string, which must then show.
 fn keeps_empty_text(go_type: &str, field: &str) -> bool {
-    matches!(
-        (go_type, field),
-        ("PersistentVolumeClaimSpec", "storageClassName" | "volumeAttributesClassName")
-            | ("PodDNSConfigOption", "value")
-            | ("JSONSchemaProps", "default" | "example")
-    )
+    match field {
+        "apiGroup" | "namespace" => go_type == "IngressClassParametersReference",
+        "default" | "example" => go_type == "JSONSchemaProps",
+        "fsType" => matches!(go_type, "CSIVolumeSource" | "LocalVolumeSource"),
+        "hostname" | "nodeName" | "zone" => go_type == "Endpoint",
+        "path" => go_type == "ServiceReference",
+        "protocol" => go_type == "NetworkPolicyPort",
+        "storageClassName" => go_type == "PersistentVolumeClaimSpec",
+        "value" => go_type == "PodDNSConfigOption",
+        _ => matches!(
+            field,
+            "appProtocol"
+                | "completionMode"
+                | "deprecationWarning"
+                | "failurePolicy"
+                | "fsGroupChangePolicy"
+                | "fsGroupPolicy"
+                | "ingressClassName"
+                | "internalTrafficPolicy"
+                | "ipFamilyPolicy"
+                | "loadBalancerClass"
+                | "managedBy"
+                | "matchPolicy"
+                | "mountPropagation"
+                | "nodeAffinityPolicy"
+                | "nodeTaintsPolicy"
+                | "podReplacementPolicy"
+                | "preemptionPolicy"
+                | "procMount"
+                | "reclaimPolicy"
+                | "recursiveReadOnly"
+                | "reinvocationPolicy"
+                | "runtimeClassName"
+                | "scope"
+                | "seLinuxChangePolicy"
+                | "selectPolicy"
+                | "supplementalGroupsPolicy"
+                | "timeZone"
+                | "trafficDistribution"
+                | "unhealthyPodEvictionPolicy"
+                | "url"
+                | "volumeAttributesClassName"
+                | "volumeBindingMode"
+                | "volumeMode"
+        ),
+    }
 }
 
 /// Most flags are pointers. These are not.
