@@ -41,18 +41,22 @@ def fetch_solver(work: Path) -> None:
     say(f"  fetching the installer, {SOLVER}")
     venv.create(work / "venv", with_pip=True)
     pip = [work / "venv/bin/python", "-m", "pip", "--disable-pip-version-check"]
-    subprocess.run([*pip, "install", "--quiet", "--target", work / "solver", SOLVER], check=True, stdout=sys.stderr)
+    if subprocess.run([*pip, "install", "--quiet", "--target", work / "solver", SOLVER], stdout=sys.stderr).returncode:
+        raise RuntimeError(f"pip could not install {SOLVER}")
     sys.path.insert(0, str(work / "solver"))
 
 
 async def install(pins: list[Pin], work: Path) -> None:
     rattler = importlib.import_module("rattler")
     gateway, machine = rattler.Gateway(cache_dir=work / "index"), rattler.VirtualPackage.detect()
+    bars = sys.stderr.isatty()
     for number, pin in enumerate(pins, 1):
         say(f"  [{number}/{len(pins)}] {pin.package} {pin.version}")
         records = await rattler.solve([CHANNEL], [f"{pin.package}=={pin.version}"], gateway, virtual_packages=machine)
         shutil.rmtree(pin.home, ignore_errors=True)
-        await rattler.install(records, pin.home / "prefix", work / "packages", show_progress=sys.stderr.isatty())
+        await rattler.install(records, pin.home / "prefix", work / "packages", show_progress=bars)
+        if bars:
+            say("")  # The last bar does not end its line.
         links = pin.home / "links"
         links.mkdir()
         for program in pin.programs:
