@@ -76,7 +76,7 @@ impl Field {
         let value = |word: &str| {
             let named = names.iter().position(|name| name.eq_ignore_ascii_case(word)).map(|index| index + min);
             let value = named.or_else(|| word.parse().ok()).filter(|value| (min..=max).contains(value));
-            value.ok_or_else(|| format!("{word:?} is not a {what} ({min} to {max})"))
+            value.ok_or_else(|| format!("{word:?} is not a valid {what} ({min} to {max})"))
         };
         let mut field = Self::default();
         for part in text.split(',').filter(|part| !part.is_empty()) {

@@ -1,1 +1,8 @@
-
+mod annotations;
+mod cluster;
+mod deletion;
+mod driver;
+mod hooks;
+mod operation;
+mod simulation;
+mod waves;
