@@ -19,6 +19,7 @@ pub const HOOK: &str = "argocd.argoproj.io/hook";
 pub const HOOK_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub const IGNORE_HEALTHCHECK: &str = "argocd.argoproj.io/ignore-healthcheck";
 pub const IGNORE_RESOURCE_UPDATES: &str = "argocd.argoproj.io/ignore-resource-updates";
+pub const PART_OF: &str = "app.kubernetes.io/part-of";
 pub const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
 pub const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
@@ -28,7 +29,10 @@ pub const HOOK_FINALIZER: &str = "argocd.argoproj.io/hook-finalizer";
 
 pub const SETTINGS_CONFIG_MAP: &str = "argocd-cm";
 pub const PARAMS_CONFIG_MAP: &str = "argocd-cmd-params-cm";
+pub const RBAC_CONFIG_MAP: &str = "argocd-rbac-cm";
 pub const KNOWN_HOSTS_CONFIG_MAP: &str = "argocd-ssh-known-hosts-cm";
 pub const TLS_CERTS_CONFIG_MAP: &str = "argocd-tls-certs-cm";
 pub const GPG_KEYS_CONFIG_MAP: &str = "argocd-gpg-keys-cm";
 pub const SETTINGS_SECRET: &str = "argocd-secret";
+pub const DEX_TLS_SECRET: &str = "argocd-dex-server-tls";
+pub const FIRST_PASSWORD_SECRET: &str = "argocd-initial-admin-secret";

@@ -9,7 +9,7 @@ use tokio::{
 };
 use trueup_cluster::{Cluster, Event, Resource, Selection};
 use trueup_model::{
-    ClusterEntry, CredentialObjects, Metadata, Project, ProjectStatus, SecretData, Settings, StringMap, names,
+    ClusterEntry, CredentialObjects, Metadata, Project, SecretData, Settings, StringMap, names,
     settings::SettingObjects,
 };
 use trueup_object::Digest;
@@ -19,13 +19,16 @@ use crate::{
     parse::{self, Parts},
 };
 
-const CONFIG_MAPS: [&str; 5] = [
+const CONFIG_MAPS: [&str; 6] = [
     names::SETTINGS_CONFIG_MAP,
     names::PARAMS_CONFIG_MAP,
+    names::RBAC_CONFIG_MAP,
     names::KNOWN_HOSTS_CONFIG_MAP,
     names::TLS_CERTS_CONFIG_MAP,
     names::GPG_KEYS_CONFIG_MAP,
 ];
+
+const SECRETS: [&str; 2] = [names::SETTINGS_SECRET, names::DEX_TLS_SECRET];
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -36,6 +39,8 @@ pub struct Config {
     /// An error names the field that cannot be read.
     pub projects: BTreeMap<String, Result<Arc<Project>, String>>,
     pub clusters: Vec<Arc<ClusterEntry>>,
+    /// The Secrets labelled as part of Argo CD.
+    pub labelled_secrets: BTreeMap<String, SecretData>,
 }
 
 /// What we keep of a ConfigMap, Secret or project.
@@ -44,6 +49,7 @@ struct Entry {
     metadata: Metadata,
     /// `data` or `spec`.
     content: Vec<u8>,
+    status: Vec<u8>,
 }
 
 type Entries = BTreeMap<String, Entry>;
@@ -99,8 +105,11 @@ async fn mirror(cluster: &Cluster, selection: &Selection, update: impl Fn(&mut d
         };
         let Some(parts) = Parts::of(json) else { return };
         let name = parts.metadata.name.clone();
-        let mut entry = (present && matters(kind, &parts.metadata))
-            .then(|| Entry { content: parse::bytes(parts.spec.or(parts.data)).to_vec(), metadata: parts.metadata });
+        let mut entry = (present && matters(kind, &parts.metadata)).then(|| Entry {
+            content: parse::bytes(parts.spec.or(parts.data)).to_vec(),
+            status: parse::bytes(parts.status).to_vec(),
+            metadata: parts.metadata,
+        });
         let was_kept = if entry.is_some() { kept.replace(name.clone()).is_some() } else { kept.remove(&name) };
         let is_change = was_kept || entry.is_some();
         let mut put = |entries: &mut Option<Entries>| match entry.take() {
@@ -119,9 +128,17 @@ async fn mirror(cluster: &Cluster, selection: &Selection, update: impl Fn(&mut d
 fn matters(kind: &str, metadata: &Metadata) -> bool {
     match kind {
         "ConfigMap" => CONFIG_MAPS.contains(&metadata.name.as_str()),
-        "Secret" => metadata.name == names::SETTINGS_SECRET || metadata.labels.contains_key(names::SECRET_TYPE),
+        "Secret" => {
+            SECRETS.contains(&metadata.name.as_str())
+                || metadata.labels.contains_key(names::SECRET_TYPE)
+                || is_labelled(metadata)
+        }
         _ => true,
     }
+}
+
+fn is_labelled(metadata: &Metadata) -> bool {
+    metadata.labels.get(names::PART_OF).is_some_and(|whole| whole == "argocd")
 }
 
 impl Entry {
@@ -139,7 +156,9 @@ impl Entry {
         if let Some(field) = unknown.first() {
             return Err(format!("trueup does not know the field {field}"));
         }
-        Ok(Arc::new(Project { metadata: self.metadata.clone(), spec, status: ProjectStatus::default() }))
+        // The status only lists tokens, so one that cannot be read lets nobody in and stops no app.
+        let status = serde_json::from_slice(&self.status).unwrap_or_default();
+        Ok(Arc::new(Project { metadata: self.metadata.clone(), spec, status }))
     }
 }
 
@@ -152,12 +171,19 @@ fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, enviro
     };
     let named = |secret: &Entry| (secret.metadata.name.clone(), secret.secret_data());
     let cluster = |secret: &Entry| ClusterEntry::from_secret(&secret.secret_data(), &secret.metadata.annotations);
-    let sources: Vec<_> = config_maps.values().chain(of_type("repository")).chain(of_type("repo-creds")).collect();
+    let secret = |name| secrets.get(name).map(Entry::secret_data).unwrap_or_default();
+    let labelled_secrets: BTreeMap<_, _> =
+        secrets.values().filter(|secret| is_labelled(&secret.metadata)).map(named).collect();
+    let sources = config_maps.values().filter(|entry| entry.metadata.name != names::RBAC_CONFIG_MAP);
+    let sources: Vec<_> = sources.chain(of_type("repository")).chain(of_type("repo-creds")).collect();
     Config {
         settings: Arc::new(Settings::read(&SettingObjects {
             cm: config_map(names::SETTINGS_CONFIG_MAP),
             params: config_map(names::PARAMS_CONFIG_MAP),
-            secret: secrets.get(names::SETTINGS_SECRET).map(Entry::secret_data).unwrap_or_default(),
+            rbac: config_map(names::RBAC_CONFIG_MAP),
+            secret: secret(names::SETTINGS_SECRET),
+            labelled_secrets: labelled_secrets.clone(),
+            dex_tls: secret(names::DEX_TLS_SECRET),
             environment: environment.clone(),
         })),
         credentials: CredentialObjects {
@@ -170,5 +196,6 @@ fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, enviro
         source_digest: Digest::of(&sources),
         projects: projects.iter().map(|(name, entry)| (name.clone(), entry.project())).collect(),
         clusters: of_type("cluster").map(cluster).map(Arc::new).collect(),
+        labelled_secrets,
     }
 }

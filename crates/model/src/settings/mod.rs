@@ -1,9 +1,10 @@
-//! `argocd-cm`, `argocd-cmd-params-cm`, `argocd-secret` and the environment, parsed once.
+//! `argocd-cm`, `argocd-cmd-params-cm`, `argocd-rbac-cm`, `argocd-secret` and the environment, parsed once.
 //!
 //! Parsing never fails as a whole. A plain value that is unreadable keeps its default and is listed in
 //! [`Settings::problems`]. A rule that is unreadable stays an error in its own place, and stops the apps that it touches:
 //! dropping it could cause a write that it was there to prevent.
 
+mod access;
 mod controller;
 mod customizations;
 mod exclusions;
@@ -13,6 +14,9 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
+pub use access::*;
 pub use controller::*;
 pub use customizations::*;
 pub use exclusions::*;
@@ -28,12 +32,17 @@ use crate::{SecretData, StringMap, names};
 pub struct SettingObjects {
     pub cm: StringMap,
     pub params: StringMap,
+    pub rbac: StringMap,
     pub secret: SecretData,
+    /// The Secrets labelled as part of Argo CD, which a setting may refer to as `$name:key`.
+    pub labelled_secrets: BTreeMap<String, SecretData>,
+    pub dex_tls: SecretData,
     pub environment: StringMap,
 }
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub access: AccessSettings,
     pub controller: ControllerSettings,
     pub customizations: Customizations,
     pub exclusions: Result<Exclusions, SettingProblem>,
@@ -56,20 +65,28 @@ impl Settings {
             cm: Reader::new(names::SETTINGS_CONFIG_MAP, &objects.cm, &objects.environment),
             params: Reader::new(names::PARAMS_CONFIG_MAP, &objects.params, &objects.environment),
         };
+        let mut rbac = Reader::new(names::RBAC_CONFIG_MAP, &objects.rbac, &objects.environment);
         let unsupported = |(place, key): (_, &str)| SettingProblem {
             place,
             key: key.to_owned(),
             problem: "trueup does not support this setting".to_owned(),
         };
         Self {
+            access: AccessSettings::read(&mut readers, &mut rbac, objects),
             controller: ControllerSettings::read(&mut readers),
             customizations: Customizations::read(&mut readers.cm),
             exclusions: Exclusions::read(&mut readers.cm),
             source: SourceSettings::read(&mut readers, &objects.secret),
             render: RenderSettings::read(&mut readers),
             // These two come last, when everything has been read.
-            unsupported: readers.cm.unread().chain(readers.params.unread()).map(unsupported).collect(),
-            problems: [readers.cm.problems, readers.params.problems].concat(),
+            unsupported: readers
+                .cm
+                .unread()
+                .chain(readers.params.unread())
+                .chain(rbac.unread())
+                .map(unsupported)
+                .collect(),
+            problems: [readers.cm.problems, readers.params.problems, rbac.problems].concat(),
         }
     }
 }

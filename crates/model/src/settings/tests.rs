@@ -4,15 +4,15 @@ use trueup_object::GroupKind;
 
 use super::*;
 
-fn strings(pairs: &[(&str, &str)]) -> StringMap {
+pub(super) fn strings(pairs: &[(&str, &str)]) -> StringMap {
     pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
 }
 
-fn from_cm(pairs: &[(&str, &str)]) -> Settings {
+pub(super) fn from_cm(pairs: &[(&str, &str)]) -> Settings {
     Settings::read(&SettingObjects { cm: strings(pairs), ..SettingObjects::default() })
 }
 
-fn keys(problems: &[SettingProblem]) -> Vec<&str> {
+pub(super) fn keys(problems: &[SettingProblem]) -> Vec<&str> {
     problems.iter().map(|problem| problem.key.as_str()).collect()
 }
 
