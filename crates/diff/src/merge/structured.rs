@@ -14,7 +14,7 @@ use crate::schema::{Place, Schema};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rounds {
     One,
-    /// The server drops an object whose last field it removes, even if Git declares it as `{}`.
+    /// The server drops an object or a list that it empties, even if Git declares it as `{}` or `[]`.
     Two,
 }
 
@@ -98,7 +98,7 @@ fn prune(
                 let theirs = below(step);
                 if declared.is_none() && holds(ours) && !theirs.iter().any(|set| holds(set)) {
                     merged.remove(name);
-                    if merged.is_empty() && target.is_some() && !place.is_map() && place.default().is_none() {
+                    if merged.is_empty() && target.is_some() && place.default().is_none() {
                         *rounds = Rounds::Two;
                     }
                 } else {
@@ -107,7 +107,7 @@ fn prune(
             }
         }
         (Value::Array(merged), Some(keys)) => {
-            let declared = items_of(target);
+            let (declared, had_items) = (items_of(target), !merged.is_empty());
             let mut facts = locate(ours, merged, keys).into_iter().zip(keys.pair(merged, declared));
             merged.retain_mut(|item| {
                 let Some((Some((step, ours)), position)) = facts.next() else { return true };
@@ -115,6 +115,9 @@ fn prune(
                 prune(item, position.map(|index| &declared[index]), ours, &theirs, place.item(), rounds);
                 position.is_some() || !is_member(ours) || theirs.iter().any(|set| is_member(set))
             });
+            if merged.is_empty() && had_items && target.is_some() {
+                *rounds = Rounds::Two;
+            }
         }
         _ => {}
     }

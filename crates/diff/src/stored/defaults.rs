@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
+use super::is_omitted;
 use crate::items::items_of;
 use crate::schema::Place;
 
@@ -143,7 +144,7 @@ fn text<'a>(fields: &'a Fields, name: &str) -> &'a str {
 }
 
 fn fill(fields: &mut Fields, name: &str, default: impl Into<Value>) {
-    if fields.get(name).is_none_or(Value::is_null) {
+    if fields.get(name).is_none_or(|value| is_omitted("", name, value)) {
         fields.insert(name.to_owned(), default.into());
     }
 }

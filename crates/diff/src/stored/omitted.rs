@@ -107,6 +107,7 @@ fn omits_zero(go_type: &str, field: &str) -> bool {
         _ => matches!(
             field,
             "failureThreshold"
+                | "generation"
                 | "handSize"
                 | "healthCheckNodePort"
                 | "hostPort"

@@ -82,3 +82,18 @@ fn one_client_side_apply_settles_any_edit() {
         assert_eq!((case.paths().as_str(), case.patches(Ignored::Overwrite)), ("", Vec::new()), "{round}");
     }
 }
+
+#[test]
+fn the_deepest_object_and_schema_fit_on_the_stack() {
+    let nested = |leaf: u8| (3..yaml::MAX_DEPTH).fold(json!(leaf), |inner, _| json!({"a": inner}));
+    let mut case = Case::new("Route", "", "").server_side();
+    (case.target["spec"], case.live["spec"]) = (nested(1), nested(2));
+    let answer = &case.target.clone();
+    for mode in [case.mode, Mode::ClientSide] {
+        case.mode = mode;
+        assert_eq!(case.apply().compare(Strategy::DryRun { answer, include_webhooks: false }).len(), 1);
+        assert_eq!(case.patches(Ignored::Respect).len(), 1);
+    }
+    let deep = (0..yaml::MAX_DEPTH).fold(json!({}), |inner, _| json!({"items": inner}));
+    assert!(Schemas::parse(json!({"components": {"schemas": {"Deep": deep}}}).to_string().as_bytes()).is_ok());
+}
