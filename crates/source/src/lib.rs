@@ -24,6 +24,8 @@ mod shared;
 mod signature;
 mod snapshot;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod version;
 pub mod webhook;
 

@@ -50,6 +50,7 @@ const SIGNS: [(Cause, &[&str]); 9] = [
         Cause::LocalDamage,
         &[
             "not a git repository",
+            "/objects/pack/",
             "corrupt",
             "bad object",
             "bad config",
@@ -84,7 +85,7 @@ pub(super) fn explain(route: &Route, error: ProgramError) -> SourceError {
     let lines: Vec<_> =
         stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('@')).collect();
     let cause = route.scrub(&lines.join(" ")).replace(&route.url.address, &repo);
-    match cause_of(&stderr) {
+    match cause_of(&stderr.replace(&route.url.address, "")) {
         Some(Cause::Missing(program)) => ProgramError::Missing { program: program.to_owned() }.into(),
         // The rest names temporary files, so it would differ at each try.
         Some(Cause::HostKey) => SourceError::HostKey { repo, cause: "host key verification failed".to_owned() },
