@@ -4,6 +4,7 @@ use regex::Regex;
 use trueup_model::{
     Destination,
     glob::{Glob, GlobError},
+    normalise_repo_url,
 };
 
 use crate::Cluster;
@@ -31,7 +32,7 @@ pub(crate) struct SourcePatterns(Vec<Pattern>);
 
 impl SourcePatterns {
     pub(crate) fn new<'a>(patterns: impl Iterator<Item = &'a str>) -> Self {
-        let compile = |pattern: &str| match normalise(pattern).as_str() {
+        let compile = |pattern: &str| match normalise_repo_url(pattern).as_str() {
             "*" => Glob::new("*"),
             pattern => Glob::new(pattern).map(|glob| glob.with_separator('/')),
         };
@@ -39,24 +40,13 @@ impl SourcePatterns {
     }
 
     pub(crate) fn allow(&self, url: &str) -> bool {
-        let url = normalise(url);
+        let url = normalise_repo_url(url);
         self.0.iter().any(|pattern| pattern.allows(&url))
             && self.0.iter().all(|pattern| !pattern.negated || pattern.allows(&url))
     }
 
     pub(crate) fn errors(&self) -> impl Iterator<Item = &GlobError> {
         self.0.iter().filter_map(|pattern| pattern.glob.as_ref().err())
-    }
-}
-
-/// One spelling for the forms of a URL that name the same repository.
-fn normalise(url: &str) -> String {
-    let lower = url.trim().to_lowercase();
-    let bare = lower.strip_suffix(".git").unwrap_or(&lower);
-    match bare.strip_prefix("ssh://") {
-        Some(rest) => rest.to_owned(),
-        None if bare.contains('@') && !bare.contains("://") => bare.replacen(':', "/", 1),
-        None => bare.to_owned(),
     }
 }
 

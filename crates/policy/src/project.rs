@@ -8,6 +8,7 @@ use trueup_model::{
     Project, ProjectSpec,
     glob::{self, Glob},
     settings::GlobalProject,
+    without_credentials,
 };
 use trueup_object::ObjectKey;
 
@@ -245,9 +246,4 @@ fn scoped_destinations(cluster: &ClusterEntry) -> Vec<Destination> {
 
 fn unset_or(pattern: &str, text: &str) -> bool {
     pattern.is_empty() || glob::matches(pattern, text)
-}
-
-fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    format!("{scheme}://{}", rest.rsplit_once('@').map_or(rest, |(_, host)| host))
 }

@@ -154,8 +154,8 @@ impl Cluster {
     /// Lets the cluster's own controllers work on the objects that `picks` chooses. Returns whether anything changed.
     pub(super) fn tick_some(&mut self, mut picks: impl FnMut() -> bool) -> bool {
         let count = self.live.len();
-        self.live
-            .retain(|_, live| !(live.deleting && !live.stuck && !Traits::of(&live.body).hook_finalizer && picks()));
+        let is_held = |live: &Object| live.stuck || Traits::of(&live.body).hook_finalizer;
+        self.live.retain(|_, live| !live.deleting || is_held(live) || !picks());
         let mut changed = count != self.live.len();
         for (key, live) in self.live.iter_mut().filter(|(key, _)| !key.name.starts_with("hang")) {
             if live.health == Some(HealthStatus::Progressing) && picks() {
