@@ -1,0 +1,170 @@
+//! A whole app: its sources resolved, verified and rendered.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
+
+use futures::future::join_all;
+use parking_lot::RwLock;
+use trueup_model::{Settings, Source, settings::RenderSettings};
+use trueup_object::Digest;
+use trueup_script::Scripts;
+use trueup_source::{Resolved, Sources};
+
+use crate::{
+    CacheCounts, RenderError, Rendered, RenderedSource, Request,
+    cache::Cache,
+    error::{Failure, Result},
+    job::{Checkout, Job},
+    key::Key,
+    lanes::Lanes,
+    pipeline::Run,
+    probe::Answers,
+    references::{self, Fetched},
+    scratch, vanished,
+};
+
+/// Cheap to clone; clones share one cache.
+#[derive(Clone)]
+pub struct Renderer(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) sources: Sources,
+    pub(crate) scripts: Scripts,
+    pub(crate) scratch: PathBuf,
+    pub(crate) cache: Cache,
+    pub(crate) answers: Answers,
+    configuration: RwLock<Configuration>,
+}
+
+#[derive(Clone)]
+struct Configuration {
+    settings: Arc<Settings>,
+    /// Of the settings that can change an output.
+    key: Key,
+    lanes: Arc<Lanes>,
+}
+
+impl Configuration {
+    fn new(settings: Arc<Settings>, lanes: Arc<Lanes>) -> Self {
+        let key = Key::of(&RenderSettings { parallelism: None, ..settings.render.clone() });
+        Self { settings, key, lanes }
+    }
+}
+
+impl Renderer {
+    /// Takes `scratch_dir` for itself, and empties it.
+    pub fn new(sources: Sources, scripts: Scripts, scratch_dir: &Path) -> io::Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            sources,
+            scripts,
+            scratch: scratch::reset(scratch_dir)?,
+            cache: Cache::default(),
+            answers: Answers::default(),
+            configuration: RwLock::new(Configuration::new(Arc::default(), Arc::new(Lanes::new(None)))),
+        })))
+    }
+
+    /// Renders that are under way finish with the settings that they began with.
+    pub fn configure(&self, settings: Arc<Settings>) {
+        let mut current = self.0.configuration.write();
+        let limit = settings.render.parallelism;
+        let is_same = limit == current.settings.render.parallelism;
+        *current = Configuration::new(settings, if is_same { current.lanes.clone() } else { Lanes::new(limit).into() });
+    }
+
+    pub fn cache_counts(&self) -> CacheCounts {
+        self.0.cache.counts()
+    }
+
+    /// Dropping the future ends the tools that it started.
+    pub async fn render(&self, request: &Request<'_>) -> Result<Rendered, RenderError> {
+        let began = Instant::now();
+        let resolved = self.resolve(request).await.map_err(|failure| failure.at_revisions(Vec::new()))?;
+        let revisions = || resolved.iter().map(|resolved| resolved.revision().to_owned()).collect();
+        self.render_resolved(request, &resolved, began).await.map_err(|failure| failure.at_revisions(revisions()))
+    }
+
+    async fn resolve(&self, request: &Request<'_>) -> Result<Vec<Resolved>> {
+        if request.sources.is_empty() {
+            return Err(Failure::content("the app has no source"));
+        }
+        references::check_names(request.sources)?;
+        let wanted = |index: usize| {
+            let Source { repo_url, chart, tag_prefix, target_revision, .. } = &request.sources[index];
+            let pinned = request.revisions.get(index).filter(|revision| !revision.is_empty());
+            (pinned.unwrap_or(target_revision), repo_url, chart, tag_prefix)
+        };
+        let (project, mut all) = (&request.project.metadata.name, Vec::<Resolved>::new());
+        for (index, source) in request.sources.iter().enumerate() {
+            // Sources on one branch get one commit, even if the branch moves meanwhile.
+            let resolved = match (0..index).find(|earlier| wanted(*earlier) == wanted(index)) {
+                Some(earlier) => Ok(all[earlier].clone()),
+                None => self.0.sources.resolve(source, wanted(index).0, project, request.fresh_since).await,
+            };
+            all.push(resolved.map_err(|error| blame(request, index, error.into()))?);
+        }
+        Ok(all)
+    }
+
+    async fn render_resolved(&self, request: &Request<'_>, resolved: &[Resolved], began: Instant) -> Result<Rendered> {
+        let fetches = request.sources.iter().zip(resolved).map(|(source, it)| self.fetch(request, source, it));
+        let fetched = in_order(request, join_all(fetches).await)?;
+        let renders = (0..fetched.len()).map(|index| self.render_source(request, &fetched, index, began));
+        let (sources, notices): (Vec<_>, Vec<_>) = in_order(request, join_all(renders).await)?.into_iter().unzip();
+        let outputs = || sources.iter().map(|source: &RenderedSource| &source.output);
+        let warnings = outputs().flat_map(|output| output.warnings.clone()).chain(notices.into_iter().flatten());
+        let digests: Vec<_> = outputs().map(|output| output.digest).collect();
+        Ok(Rendered { digest: Digest::of(&digests), warnings: warnings.collect(), sources })
+    }
+
+    async fn fetch<'a>(&self, request: &Request<'_>, source: &'a Source, resolved: &Resolved) -> Result<Fetched<'a>> {
+        self.0.sources.verify(resolved, request.project).await?;
+        let is_needed = renders(request, source) || !source.ref_name.is_empty();
+        let snapshot = if is_needed { Some(self.0.sources.snapshot(resolved).await?) } else { None };
+        Ok(Fetched { source, resolved: resolved.clone(), snapshot })
+    }
+
+    /// Also gives a warning that does not come from the output.
+    async fn render_source(
+        &self,
+        request: &Request<'_>,
+        all: &[Fetched<'_>],
+        index: usize,
+        began: Instant,
+    ) -> Result<(RenderedSource, Option<String>)> {
+        let Fetched { source, resolved, snapshot } = &all[index];
+        let revision = resolved.revision();
+        let rendered = |source_type, output| RenderedSource { revision: revision.to_owned(), source_type, output };
+        let Some(snapshot) = snapshot.clone().filter(|_| renders(request, source)) else {
+            return Ok((rendered(None, Arc::default()), None));
+        };
+        let Configuration { settings, key, lanes } = self.0.configuration.read().clone();
+        let checkout = Checkout { source, revision, snapshot, references: references::for_source(&all[index], all) };
+        let job = Arc::new(Job::new(request, checkout, settings)?);
+        let run = Run { shared: &self.0, request, lanes: &lanes, recipe: job.recipe(key), job, began };
+        let (source_type, output) = run.output().await?;
+        let notice = vanished::check(&run, revision, source_type, &output).await?;
+        Ok((rendered(Some(source_type), output), notice))
+    }
+}
+
+/// Among several sources, one with neither a path nor a chart only lends its files.
+fn renders(request: &Request<'_>, source: &Source) -> bool {
+    !source.path.is_empty() || !source.chart.is_empty() || (request.sources.len() == 1 && source.ref_name.is_empty())
+}
+
+/// The first failure by position and not by time, so that a condition does not flicker.
+fn in_order<T>(request: &Request<'_>, results: Vec<Result<T>>) -> Result<Vec<T>> {
+    results.into_iter().enumerate().map(|(index, it)| it.map_err(|failure| blame(request, index, failure))).collect()
+}
+
+fn blame(request: &Request<'_>, index: usize, failure: Failure) -> Failure {
+    match request.sources.len() {
+        1 => failure,
+        count => failure.within(format_args!("source {} of {count}", index + 1)),
+    }
+}

@@ -1,0 +1,54 @@
+//! Private directories in which tools run.
+
+use std::{
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+use trueup_source::program::Program;
+
+/// Makes `root` an empty directory that only this user can enter. What a killed process left there goes.
+pub(crate) fn reset(root: &Path) -> io::Result<PathBuf> {
+    if root.exists() {
+        fs::remove_dir_all(root)?;
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+    root.canonicalize()
+}
+
+/// Removed when dropped.
+pub(crate) struct Scratch(TempDir);
+
+impl Scratch {
+    pub(crate) fn new(root: &Path) -> io::Result<Self> {
+        // The data directory may be lost while we run.
+        DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        let scratch = Self(TempDir::new_in(root)?);
+        fs::create_dir(scratch.repository())?;
+        Ok(scratch)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Where the repository's root goes.
+    pub(crate) fn repository(&self) -> PathBuf {
+        self.path().join("repository")
+    }
+
+    /// Keeps a tool from the settings of the user that we run as, and whatever it writes inside this directory.
+    pub(crate) fn confine(&self, program: Program) -> Program {
+        program.env("HOME", self.path()).env("TMPDIR", self.path())
+    }
+
+    /// Makes a tool's message speak of paths in the repository, and read the same at each render.
+    pub(crate) fn tidy(&self, message: &str) -> String {
+        let repository = self.repository().display().to_string();
+        let own = format!("{}/", self.path().display());
+        message.replace(&format!("{repository}/"), "").replace(&repository, ".").replace(&own, "")
+    }
+}
