@@ -1,1 +1,4 @@
 //! The HTTP endpoints: webhooks, probes and metrics.
+
+pub mod metrics;
+pub mod webhook;

@@ -69,7 +69,7 @@ struct ResponseKind {
 
 impl Cluster {
     /// Needs Kubernetes 1.27 or later, for aggregated discovery.
-    pub async fn discover(&self) -> Result<Discovery, ApiError> {
+    pub async fn discover(&self, previous: Option<&Discovery>) -> Result<Discovery, ApiError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct About {
@@ -78,7 +78,7 @@ impl Cluster {
         let (about, core, others) =
             futures::try_join!(self.get_path("/version"), self.groups("/api"), self.groups("/apis"))?;
         let server_version = serde_json::from_slice::<About>(&about)?.git_version;
-        Ok(Discovery::new(server_version, core.into_iter().chain(others)))
+        Ok(Discovery::new(server_version, core.into_iter().chain(others), previous))
     }
 
     async fn groups(&self, root: &str) -> Result<Vec<Group>, ApiError> {
@@ -93,13 +93,16 @@ impl Cluster {
 }
 
 impl Discovery {
-    fn new(server_version: String, groups: impl Iterator<Item = Group>) -> Self {
+    fn new(server_version: String, groups: impl Iterator<Item = Group>, previous: Option<&Self>) -> Self {
         let mut all = Self { server_version, ..Self::default() };
         for Group { metadata: Named { name: group }, versions } in groups {
             for version in versions {
                 all.add(&group, version);
             }
         }
+        // A chart that asks for such a group would otherwise drop objects, and those would be pruned.
+        let known = previous.into_iter().flat_map(|previous| &previous.api_versions);
+        all.api_versions.extend(known.filter(|name| all.stale_groups.contains(split_api_version(name).0)).cloned());
         all.digest = Digest::of(&(&all.server_version, &all.kinds, &all.api_versions, &all.stale_groups));
         all
     }
@@ -108,6 +111,7 @@ impl Discovery {
         let api_version: SmolStr = if group.is_empty() { version } else { format!("{group}/{version}").into() };
         if freshness == "Stale" {
             self.stale_groups.insert(group.clone());
+            self.api_versions.insert(api_version.to_string());
         }
         for Entry { resource: plural, response_kind, scope, verbs } in resources {
             let Some(ResponseKind { kind }) = response_kind.filter(|response| !response.kind.is_empty()) else {

@@ -63,7 +63,7 @@ async fn rediscover(shared: &Shared, changed_groups: &Mutex<BTreeSet<SmolStr>>) 
 
 /// Says whether every group answered.
 async fn discover(shared: &Shared) -> bool {
-    let answer = shared.cluster.discover().await.map(Arc::new);
+    let answer = shared.cluster.discover(shared.discovered().as_deref()).await.map(Arc::new);
     let complete = answer.as_ref().is_ok_and(|discovery| discovery.is_complete());
     let is_news = match (&*shared.discovery.read(), &answer) {
         (Some(Ok(old)), Ok(new)) => old.digest != new.digest,

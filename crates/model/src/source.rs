@@ -206,6 +206,10 @@ pub enum SourceType {
 }
 
 impl SourceType {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Directory, Self::Helm, Self::Kustomize, Self::Plugin].into_iter().find(|kind| kind.as_str() == name)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Directory => "Directory",

@@ -155,6 +155,20 @@ pub mod condition {
     pub const ORPHANED_RESOURCE_WARNING: &str = "OrphanedResourceWarning";
     pub const MANIFEST_WARNING: &str = "ManifestWarning";
     pub const SETTING_WARNING: &str = "SettingWarning";
+
+    pub const ALL: [&str; 11] = [
+        COMPARISON_ERROR,
+        INVALID_SPEC_ERROR,
+        SYNC_ERROR,
+        DELETION_ERROR,
+        UNKNOWN_ERROR,
+        SHARED_RESOURCE_WARNING,
+        REPEATED_RESOURCE_WARNING,
+        EXCLUDED_RESOURCE_WARNING,
+        ORPHANED_RESOURCE_WARNING,
+        MANIFEST_WARNING,
+        SETTING_WARNING,
+    ];
 }
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]

@@ -20,6 +20,11 @@ impl Digest {
         hasher.0.digest128().into()
     }
 
+    /// A number below `count`, evenly spread.
+    pub fn bucket(self, count: u32) -> u32 {
+        self.0[1] as u32 % count
+    }
+
     /// Of a live object, without its status and the metadata that changes along with the status.
     pub fn of_declared(object: &Value) -> Self {
         let mut hasher = Wide(Xxh3Default::new());

@@ -24,8 +24,8 @@ use tokio::{
     sync::{Semaphore, mpsc, watch},
     task::JoinSet,
 };
-use trueup_cluster::Cluster;
-use trueup_model::{AppKey, StringMap};
+use trueup_cluster::{Cluster, Resource};
+use trueup_model::{AppKey, Metadata, StringMap};
 
 /// A write to an Application is among the dearest that the API server takes.
 const WRITES_AT_ONCE: usize = 8;
@@ -81,6 +81,18 @@ impl Store {
 
     pub fn config(&self) -> watch::Receiver<Arc<Config>> {
         self.0.config.clone()
+    }
+
+    /// Waits, briefly, until the configuration has the project as the API server has it now.
+    pub async fn catch_up_with_project(&self, name: &str) {
+        let Ok(Some(answer)) = self.cluster().get(&Resource::PROJECTS, self.namespace(), name).await else { return };
+        let Some(parts) = parse::Parts::of(&answer) else { return };
+        let version = |metadata: &Metadata| metadata.resource_version.parse::<u64>().unwrap_or_default();
+        let has_it = |config: &Arc<Config>| match config.projects.get(name) {
+            Some(Ok(project)) => version(&project.metadata) >= version(&parts.metadata),
+            unreadable => unreadable.is_some(),
+        };
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(5), self.config().wait_for(has_it)).await;
     }
 
     pub fn app(&self, key: &AppKey) -> Option<Arc<StoredApp>> {

@@ -3,6 +3,7 @@
 mod demo;
 mod health;
 mod install;
+mod logging;
 mod serve;
 mod worker;
 

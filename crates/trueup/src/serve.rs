@@ -1,8 +1,106 @@
 //! `trueup serve`: wires the controller together and runs it until it is told to stop.
 
-#[derive(clap::Args)]
-pub(crate) struct Options {}
+use std::{net::SocketAddr, os::unix::fs::DirBuilderExt, path::PathBuf};
 
-pub(crate) async fn run(_: Options) -> anyhow::Result<()> {
-    anyhow::bail!("this build has no controller")
+use anyhow::Context;
+use axum::{Router, routing::get};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use trueup_cluster::Cluster;
+use trueup_engine::{Engine, Services};
+use trueup_render::Renderer;
+use trueup_source::Sources;
+use trueup_store::Store;
+
+use crate::logging;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The cluster that holds the Applications [default: KUBECONFIG, ~/.kube/config, or the Pod's service account]
+    #[arg(long, env = "TRUEUP_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The namespace of the settings, projects and Applications [default: the context's or the Pod's]
+    #[arg(long, short, env = "TRUEUP_NAMESPACE")]
+    namespace: Option<String>,
+    /// The address of the API and the webhook
+    #[arg(long, env = "TRUEUP_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8080")]
+    listen: SocketAddr,
+    /// The address of the metrics
+    #[arg(long, env = "TRUEUP_METRICS_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8082")]
+    metrics_listen: SocketAddr,
+    /// Where repositories are cached. Losing it costs only time [default: trueup-UID under TMPDIR]
+    #[arg(long, env = "TRUEUP_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Serve plain HTTP
+    #[arg(long, env = "ARGOCD_SERVER_INSECURE")]
+    insecure: bool,
+    #[command(flatten)]
+    logging: logging::Options,
+}
+
+pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Every step of a sync can be resumed, so there is nothing to wait for.
+    tokio::select! {
+        outcome = serve(options) => return outcome,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    Ok(())
+}
+
+async fn serve(options: Options) -> anyhow::Result<()> {
+    let log = logging::start(&options.logging);
+    let api =
+        TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
+    let metrics = TcpListener::bind(options.metrics_listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", options.metrics_listen))?;
+    let mut tasks = JoinSet::new();
+    let engine = start_engine(&options, &mut tasks).await?;
+    tasks.spawn(log.follow(engine.services().store.config()));
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %options.listen, "serving");
+    let routes = Router::new().route("/healthz", get("ok\n")).merge(trueup_api::webhook::routes(engine.clone()));
+    tokio::select! {
+        outcome = axum::serve(api, routes) => Ok(outcome?),
+        outcome = axum::serve(metrics, trueup_api::metrics::routes(engine)) => Ok(outcome?),
+        // Going on without one of these would look healthy and not be.
+        ended = tasks.join_next() => anyhow::bail!("a task that the controller needs has ended: {ended:?}"),
+    }
+}
+
+async fn start_engine(options: &Options, tasks: &mut JoinSet<()>) -> anyhow::Result<Engine> {
+    let data_dir = data_dir(options)?;
+    let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
+    let namespace = options.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    tracing::info!(namespace, "reading settings and Applications");
+    let store = Store::open(cluster, &namespace, variables.collect(), tasks).await;
+    let (sources, scripts) = (Sources::new(&data_dir), crate::worker::scripts()?);
+    let renderer = Renderer::new(sources.clone(), scripts.clone(), &data_dir.join("render"))
+        .with_context(|| format!("cannot write to {}", data_dir.display()))?;
+    Ok(Engine::start(Services { store, sources, renderer, scripts }, tasks))
+}
+
+/// It holds private repositories, and what is in it gets deployed. So it has to be ours alone.
+fn data_dir(options: &Options) -> anyhow::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let path = options.data_dir.clone().unwrap_or_else(|| std::env::temp_dir().join(format!("trueup-{user}")));
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&path)
+        .with_context(|| format!("cannot create {}", path.display()))?;
+    let owner = std::os::unix::fs::MetadataExt::uid(&path.symlink_metadata()?);
+    anyhow::ensure!(
+        options.data_dir.is_some() || owner == user,
+        "{} belongs to another user; pass --data-dir",
+        path.display()
+    );
+    Ok(std::path::absolute(path)?)
 }

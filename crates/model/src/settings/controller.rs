@@ -19,6 +19,8 @@ pub struct ControllerSettings {
     pub sync_timeout: Option<Duration>,
     pub server_side_diff: bool,
     pub ignore_resource_updates: bool,
+    /// The CPU time that a jq expression gets for one object.
+    pub jq_timeout: Duration,
     /// Whether each object's health is written to `status.resources`.
     pub persist_resource_health: bool,
     /// Whether kinds without a health check are judged by their Ready condition.
@@ -102,6 +104,11 @@ impl ControllerSettings {
                 .flag()
                 .unwrap_or(false),
             ignore_resource_updates: cm.key("resource.ignoreResourceUpdatesEnabled").flag().unwrap_or(true),
+            jq_timeout: params
+                .key_or_variable("controller.ignore.normalizer.jq.timeout", "ARGOCD_IGNORE_NORMALIZER_JQ_TIMEOUT")
+                .duration()
+                .filter(|timeout| !timeout.is_zero())
+                .unwrap_or(Duration::from_secs(1)),
             persist_resource_health: params
                 .key_or_variable(
                     "controller.resource.health.persist",
@@ -120,8 +127,7 @@ impl ControllerSettings {
             global_projects: cm.key("globalProjects").yaml_rule(),
             log_level: params
                 .key_or_variable("controller.log.level", "ARGOCD_APPLICATION_CONTROLLER_LOGLEVEL")
-                .text()
-                .map(str::to_owned),
+                .parse(log_level),
         }
     }
 }
@@ -139,4 +145,9 @@ fn tracking(cm: &mut Reader<'_>) -> Result<Tracking, SettingProblem> {
         Some(_) => return Err(unknown),
     };
     Ok(Tracking { method, label_key, installation_id })
+}
+
+fn log_level(name: &str) -> Result<String, &'static str> {
+    let known = ["error", "warn", "info", "debug", "trace"].iter().any(|level| name.eq_ignore_ascii_case(level));
+    if known { Ok(name.to_owned()) } else { Err("expected error, warn, info or debug") }
 }

@@ -1,0 +1,66 @@
+//! How a worker is woken, and how it has work done without waiting for it.
+
+use std::{panic::AssertUnwindSafe, sync::Arc};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::Instant,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+#[derive(Default)]
+pub(crate) struct Mailbox {
+    bell: Notify,
+    /// When a webhook last said that a repository has changed.
+    pushed_at: Mutex<Option<Instant>>,
+}
+
+impl Mailbox {
+    pub(crate) fn wake(&self) {
+        self.bell.notify_one();
+    }
+
+    pub(crate) async fn woken(&self) {
+        self.bell.notified().await;
+    }
+
+    pub(crate) fn announce_push(&self, at: Instant) {
+        *self.pushed_at.lock() = Some(at);
+        self.wake();
+    }
+
+    pub(crate) fn take_push(&self) -> Option<Instant> {
+        self.pushed_at.lock().take()
+    }
+}
+
+/// A task that wakes the worker when it ends, and is cancelled when this is dropped. A panic reaches the worker.
+pub(crate) struct Background<T> {
+    result: oneshot::Receiver<std::thread::Result<T>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl<T: Send + 'static> Background<T> {
+    pub(crate) fn spawn(mailbox: &Arc<Mailbox>, work: impl Future<Output = T> + Send + 'static) -> Self {
+        let ((sender, result), mailbox) = (oneshot::channel(), mailbox.clone());
+        let task = tokio::spawn(async move {
+            let _ = sender.send(AssertUnwindSafe(work).catch_unwind().await);
+            mailbox.wake();
+        });
+        Self { result, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Takes the result, if it is there, and then empties the slot.
+    pub(crate) fn finished(slot: &mut Option<Self>) -> Option<T> {
+        let result = slot.as_mut()?.result.try_recv().ok()?;
+        *slot = None;
+        Some(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+
+    /// None only while the process shuts down.
+    pub(crate) async fn join(self) -> Option<T> {
+        Some(self.result.await.ok()?.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+}

@@ -1,0 +1,125 @@
+//! A cluster that apps deploy to. It is connected when the first app needs it, and fails alone.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use trueup_cluster::{Cluster, Discovery};
+use trueup_live::{Live, Scope, Waker};
+use trueup_model::{ClusterAccess, ClusterEntry, Settings, names};
+use trueup_object::Digest;
+use trueup_render::Capabilities;
+
+use crate::{schemas::SchemaCache, world::World};
+
+pub(crate) struct Destination {
+    pub(crate) live: Live,
+    pub(crate) schemas: SchemaCache,
+    /// Of all that the connection and the cache were made from.
+    pub(crate) digest: Digest,
+    capabilities: Mutex<Option<(Digest, Arc<Capabilities>)>>,
+}
+
+pub(crate) struct Destinations {
+    by_server: Mutex<HashMap<String, Arc<Destination>>>,
+    wake: Waker,
+}
+
+impl Destinations {
+    pub(crate) fn new(wake: Waker) -> Self {
+        Self { by_server: Mutex::default(), wake }
+    }
+
+    pub(crate) async fn connect(
+        &self,
+        entry: &ClusterEntry,
+        settings: &Settings,
+        own_cluster: &Cluster,
+    ) -> Result<Arc<Destination>, String> {
+        let tracking = settings.controller.tracking.as_ref().map_err(ToString::to_string)?;
+        let exclusions = settings.exclusions.as_ref().map_err(ToString::to_string)?;
+        let digest = Digest::of(&(&entry.server, entry.digest, tracking, exclusions));
+        let current =
+            |all: &HashMap<String, Arc<Destination>>| all.get(&entry.server).filter(|d| d.digest == digest).cloned();
+        if let Some(destination) = current(&self.by_server.lock()) {
+            return Ok(destination);
+        }
+        let cluster =
+            open(entry, own_cluster).await.map_err(|problem| format!("cluster {}: {problem}", entry.server))?;
+        let mut all = self.by_server.lock();
+        let destination = current(&all).unwrap_or_else(|| {
+            tracing::info!(server = entry.server, "connecting to a cluster");
+            let scope = Scope {
+                server: entry.server.clone(),
+                namespaces: entry.namespaces.clone(),
+                cluster_resources: entry.cluster_resources,
+                tracking: tracking.clone(),
+                exclusions: exclusions.clone(),
+            };
+            let live = Live::start(cluster, scope, self.wake.clone());
+            Arc::new(Destination { live, schemas: SchemaCache::default(), digest, capabilities: Mutex::default() })
+        });
+        all.insert(entry.server.clone(), destination.clone());
+        Ok(destination)
+    }
+
+    pub(crate) fn forget_removed(&self, world: &World) {
+        self.by_server.lock().retain(|server, _| world.clusters.iter().any(|cluster| cluster.server == *server));
+    }
+}
+
+impl Destination {
+    /// What charts are told about the cluster.
+    pub(crate) fn capabilities(&self, discovery: &Discovery) -> Arc<Capabilities> {
+        let mut known = self.capabilities.lock();
+        if let Some((_, capabilities)) = known.as_ref().filter(|(basis, _)| *basis == discovery.digest) {
+            return capabilities.clone();
+        }
+        let capabilities = Arc::new(Capabilities::new(&discovery.server_version, discovery.api_versions()));
+        known.insert((discovery.digest, capabilities)).1.clone()
+    }
+}
+
+async fn open(entry: &ClusterEntry, own_cluster: &Cluster) -> Result<Cluster, String> {
+    if entry.server == names::IN_CLUSTER_SERVER {
+        let access = entry.access()?;
+        if access.bearer_token.is_none() && access.password.is_none() {
+            return Ok(own_cluster.clone());
+        }
+    }
+    let (cluster, user) = kubeconfig_entries(&entry.server, &entry.access()?)?;
+    Cluster::from_entries(cluster, user).await.map_err(|error| error.to_string())
+}
+
+fn kubeconfig_entries(server: &str, access: &ClusterAccess) -> Result<(Value, Value), String> {
+    if access.aws_auth_config.is_some() {
+        return Err("awsAuthConfig is not supported; use execProviderConfig with `aws eks get-token`".to_owned());
+    }
+    fn reveal(secret: &Option<SecretString>) -> Option<&str> {
+        secret.as_ref().map(ExposeSecret::expose_secret).filter(|text| !text.is_empty())
+    }
+    let tls = &access.tls_client_config;
+    let cluster = json!({
+        "server": server,
+        "insecure-skip-tls-verify": tls.insecure,
+        "tls-server-name": tls.server_name,
+        "certificate-authority-data": tls.ca_data,
+        "proxy-url": reveal(&access.proxy_url),
+        "disable-compression": access.disable_compression,
+    });
+    let exec = access.exec_provider_config.as_ref().map(|exec| {
+        let args: Vec<_> = exec.args.iter().map(ExposeSecret::expose_secret).collect();
+        let env: Vec<_> = exec.env.iter().map(|(name, value)| json!({"name": name, "value": value.expose_secret()})).collect();
+        json!({"apiVersion": exec.api_version, "command": exec.command, "args": args, "env": env, "interactiveMode": "Never"})
+    });
+    let user = json!({
+        "username": Some(&access.username).filter(|name| !name.is_empty()),
+        "password": reveal(&access.password),
+        "token": reveal(&access.bearer_token),
+        "client-certificate-data": tls.cert_data,
+        "client-key-data": reveal(&tls.key_data),
+        "exec": exec,
+    });
+    Ok((cluster, user))
+}

@@ -1,0 +1,173 @@
+//! Carries out the actions of a sync or a deletion. Every answer goes into the live cache at once.
+
+mod apply;
+
+use futures::StreamExt;
+use serde_json::{Value, json};
+use trueup_cluster::{ApiError, Cluster, Discovery, PatchType, Resource, Served, WriteOptions};
+use trueup_diff::{Patch, PatchKind};
+use trueup_model::{NamespaceMetadata, names};
+use trueup_object::{ObjectExt, ObjectKey};
+use trueup_plan::{Action, Effect, Outcome, Propagation, SyncOptions};
+
+use crate::{site::Site, targets::Targets};
+
+const ACTIONS_AT_ONCE: usize = 16;
+/// How often a write is computed anew because the object changed under it.
+const ATTEMPTS: usize = 5;
+const WRITER: WriteOptions<'static> = WriteOptions::by(names::FIELD_MANAGER);
+
+pub(crate) struct Hands<'a> {
+    pub(crate) site: &'a Site,
+    /// With the identity to write under.
+    pub(crate) cluster: &'a Cluster,
+    pub(crate) discovery: &'a Discovery,
+    pub(crate) targets: &'a Targets,
+    pub(crate) options: &'a SyncOptions,
+}
+
+pub(crate) fn patch_of(patch: &Patch) -> (PatchType, &Value) {
+    let kind = match patch.kind {
+        PatchKind::Strategic => PatchType::Strategic,
+        PatchKind::Merge => PatchType::Merge,
+        PatchKind::Apply => PatchType::Apply,
+    };
+    (kind, &patch.body)
+}
+
+/// As kubectl names an object: `deployment.apps/web created`.
+fn done(key: &ObjectKey, what: &str, images: Vec<String>) -> Outcome {
+    let dot = if key.group.is_empty() { "" } else { "." };
+    Outcome::Done { message: format!("{}{dot}{}/{} {what}", key.kind.to_lowercase(), key.group, key.name), images }
+}
+
+impl Hands<'_> {
+    pub(crate) async fn perform(&self, actions: Vec<Action>) -> Vec<(Action, Outcome)> {
+        let work = actions.into_iter().enumerate().map(|(place, action)| async move {
+            let outcome = Box::pin(self.perform_one(&action)).await;
+            match &outcome {
+                Outcome::Done { message, .. } => tracing::debug!(object = %action.key, message, "done"),
+                Outcome::Gone => tracing::debug!(object = %action.key, "gone already"),
+                Outcome::Failed(error) => tracing::warn!(object = %action.key, error, "a write failed"),
+            }
+            (place, (action, outcome))
+        });
+        let mut outcomes: Vec<_> = futures::stream::iter(work).buffer_unordered(ACTIONS_AT_ONCE).collect().await;
+        outcomes.sort_by_key(|(place, _)| *place);
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    async fn perform_one(&self, Action { key, effect, .. }: &Action) -> Outcome {
+        let outcome = match effect {
+            Effect::Apply { item, write } => {
+                let target = &self.targets.list[*item];
+                return self.apply(target, target.manifest(self.site), *write).await;
+            }
+            Effect::CreateHook { item, write, operation } => {
+                let target = &self.targets.list[*item];
+                let manifest = target.manifest_with(self.site, |manifest| operation.stamp(manifest, &key.name));
+                return self.apply(target, manifest, *write).await;
+            }
+            Effect::Delete { uid, propagation } => self.delete(key, uid, *propagation).await,
+            Effect::RemoveHookFinalizer { uid } => self.remove_hook_finalizer(key, uid).await,
+            Effect::EnsureNamespace => self.ensure_namespace(key, self.site.spec.managed_namespace_metadata()).await,
+        };
+        outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+    }
+
+    fn preferred(&self, key: &ObjectKey) -> Result<&Resource, ApiError> {
+        match self.discovery.kind(&key.group_kind()) {
+            Served::Yes(resource) => Ok(resource),
+            _ => Err(ApiError::Refused { code: 404, message: format!("the cluster has no kind {}", key.group_kind()) }),
+        }
+    }
+
+    async fn delete(&self, key: &ObjectKey, uid: &str, propagation: Propagation) -> Result<Outcome, ApiError> {
+        let (resource, live) = (self.preferred(key)?, self.site.live());
+        let policy = match propagation {
+            Propagation::Foreground => "Foreground",
+            Propagation::Background => "Background",
+            Propagation::Orphan => "Orphan",
+        };
+        let outcome = match self.cluster.delete(resource, &key.namespace, &key.name, uid, policy).await {
+            Ok(answer) => {
+                tracing::info!(object = %key, uid, policy, "deleted");
+                live.feed(resource, &answer);
+                done(key, "deleted", Vec::new())
+            }
+            Err(error) if error.is_not_found() || error.is_conflict() => Outcome::Gone,
+            Err(error) => return Err(error),
+        };
+        live.mark_deleted(key, uid);
+        Ok(outcome)
+    }
+
+    async fn remove_hook_finalizer(&self, key: &ObjectKey, uid: &str) -> Result<Outcome, ApiError> {
+        let resource = self.preferred(key)?;
+        let mut current = self.current(resource, key).await?;
+        for attempt in 1.. {
+            let Some(hook) = current.filter(|hook| hook.text_at(&["metadata", "uid"]) == uid) else { break };
+            let finalizers = hook.list_at(&["metadata", "finalizers"]);
+            let Some(place) = finalizers.iter().position(|finalizer| finalizer == names::HOOK_FINALIZER) else {
+                return Ok(done(key, "released", Vec::new()));
+            };
+            let path = format!("/metadata/finalizers/{place}");
+            let patch = json!([
+                {"op": "test", "path": "/metadata/uid", "value": uid},
+                {"op": "test", "path": path, "value": names::HOOK_FINALIZER},
+                {"op": "remove", "path": path},
+            ]);
+            match self.cluster.patch(resource, &key.namespace, &key.name, (PatchType::Json, &patch), WRITER).await {
+                Ok(answer) => {
+                    self.site.live().feed(resource, &answer);
+                    return Ok(done(key, "released", Vec::new()));
+                }
+                Err(error) if attempt < ATTEMPTS && matches!(error.code(), Some(404 | 409 | 422)) => {
+                    current = self.site.live().fetch(resource, key).await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Outcome::Gone)
+    }
+
+    async fn ensure_namespace(
+        &self,
+        key: &ObjectKey,
+        managed: Option<&NamespaceMetadata>,
+    ) -> Result<Outcome, ApiError> {
+        let (cluster, namespaces) = (self.cluster, &Resource::NAMESPACES);
+        let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name}});
+        let (answer, what) = match managed {
+            None => (cluster.create(namespaces, "", &trueup_diff::create_body(&namespace), WRITER).await, "created"),
+            Some(NamespaceMetadata { labels, annotations }) => {
+                labels.iter().for_each(|(name, value)| namespace.set_label(name, value));
+                annotations.iter().for_each(|(name, value)| namespace.set_annotation(name, value));
+                namespace.set_annotation(names::SYNC_OPTIONS, "ServerSideApply=true");
+                (
+                    cluster.patch(namespaces, "", &key.name, (PatchType::Apply, &namespace), WRITER).await,
+                    "serverside-applied",
+                )
+            }
+        };
+        match answer {
+            Ok(answer) => self.site.live().feed(namespaces, &answer),
+            Err(error) if error.is_conflict() => return Ok(done(key, "unchanged", Vec::new())),
+            Err(error) => return Err(error),
+        }
+        Ok(done(key, what, Vec::new()))
+    }
+
+    /// The live object at this version: from the cache, if that knows.
+    async fn current(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Value>, ApiError> {
+        match self.site.live().observe(key) {
+            trueup_live::Observation::Absent => Ok(None),
+            trueup_live::Observation::Present(object)
+                if object.api_version == resource.api_version && object.body.is_some() =>
+            {
+                Ok(object.body.as_ref().map(|body| body.to_value()))
+            }
+            _ => self.site.live().fetch(resource, key).await,
+        }
+    }
+}

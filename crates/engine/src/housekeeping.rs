@@ -1,0 +1,63 @@
+//! What concerns all apps: following the configuration, and letting go of projects that are being deleted.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use trueup_model::{Project, names};
+
+use crate::{Shared, world::World};
+
+/// How often a project that is being deleted is checked for apps.
+const PROJECT_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(crate) async fn run(engine: Arc<Shared>) {
+    let (mut config, mut reported) = (engine.services.store.config(), HashSet::new());
+    loop {
+        config.mark_unchanged();
+        let world = engine.world();
+        engine.destinations.forget_removed(&world);
+        engine.mailboxes.read().values().for_each(|mailbox| mailbox.wake());
+        let problems: HashSet<_> =
+            world.settings().problems.iter().chain(&world.settings().unsupported).cloned().collect();
+        for problem in problems.difference(&reported) {
+            tracing::warn!(
+                place = problem.place,
+                key = problem.key,
+                problem = problem.problem,
+                "a setting has no effect"
+            );
+        }
+        reported = problems;
+        tokio::select! {
+            changed = config.changed() => if changed.is_err() { return },
+            () = release_projects(&engine, &world) => {}
+        }
+    }
+}
+
+/// Never returns: a project that goes changes the configuration.
+async fn release_projects(engine: &Shared, world: &World) {
+    let store = &engine.services.store;
+    let is_held = |project: &&Arc<Project>| {
+        project.metadata.deletion_timestamp.is_some()
+            && project.metadata.finalizers.iter().any(|name| name == names::RESOURCES_FINALIZER)
+    };
+    let held: Vec<_> =
+        world.config.projects.values().flatten().filter(is_held).map(|project| &project.metadata).collect();
+    if held.is_empty() {
+        return std::future::pending().await;
+    }
+    loop {
+        let apps = store.apps();
+        for project in &held {
+            // An app that cannot be read might be one of the project's.
+            if apps.iter().all(|app| app.spec.as_ref().is_ok_and(|spec| spec.project_name() != project.name)) {
+                let left: Vec<_> =
+                    project.finalizers.iter().filter(|name| *name != names::RESOURCES_FINALIZER).cloned().collect();
+                if let Err(error) = store.set_project_finalizers(project, &left).await {
+                    tracing::warn!(project = project.name, %error, "cannot remove a project's finalizer");
+                }
+            }
+        }
+        tokio::time::sleep(PROJECT_PATIENCE).await;
+    }
+}

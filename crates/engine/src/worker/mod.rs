@@ -1,0 +1,237 @@
+//! One app's worker: its loop, and the order of a pass.
+
+mod deletion;
+mod interest;
+mod operations;
+mod reconcile;
+mod sync;
+mod writer;
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::Instrument;
+use trueup_model::{AppKey, Application, Condition, Status, condition, names};
+use trueup_object::Digest;
+use trueup_policy::HealBackoff;
+use trueup_store::{Edit, StoredApp};
+
+use crate::{
+    Shared,
+    background::{Background, Mailbox},
+    compare::Memo,
+    desired::Desired,
+    report,
+    schedule::Turn,
+    targets::Targets,
+};
+
+const AFTER_A_PANIC: Duration = Duration::from_secs(30);
+
+pub(crate) async fn run(engine: Arc<Shared>, key: AppKey, mailbox: Arc<Mailbox>) {
+    let mut worker: Option<Worker> = None;
+    let mut wake_at = None;
+    loop {
+        match wake_at.take() {
+            Some(at) => drop(tokio::time::timeout_at(at, mailbox.woken()).await),
+            None => mailbox.woken().await,
+        }
+        let app = engine.services.store.app(&key);
+        // An app that was deleted and created again starts afresh.
+        worker.take_if(|worker| app.as_ref().is_none_or(|app| app.metadata.uid != worker.uid));
+        let Some(app) = app else {
+            if engine.dismiss(&key) {
+                return;
+            }
+            continue;
+        };
+        let current = worker.get_or_insert_with(|| Worker::new(&engine, &mailbox, &app));
+        // Boxed, so that an idle worker does not keep the room that a pass needs.
+        let pass = Box::pin(current.pass(&key).instrument(tracing::error_span!("app", app = %key)));
+        match AssertUnwindSafe(pass).catch_unwind().await {
+            Ok(next) => wake_at = next,
+            Err(_) => {
+                worker = None;
+                Box::pin(recover(&engine, &key)).await;
+                mailbox.wake();
+            }
+        }
+    }
+}
+
+/// A fault in trueup costs one app a pause, and says so.
+async fn recover(engine: &Shared, key: &AppKey) {
+    tracing::error!(app = %key, "a pass panicked; the app starts afresh in {AFTER_A_PANIC:?}");
+    if let Some(app) = engine.services.store.app(key) {
+        let (stored, mut edit) = (app.status(), Edit::new(app.clone()));
+        let (mut status, message) = (stored.clone(), "trueup has hit an internal error on this app; see its log");
+        report::set_conditions(
+            &mut status,
+            vec![Condition::new(condition::UNKNOWN_ERROR, message)],
+            Timestamp::now().into(),
+        );
+        edit.set_status(&stored, &status);
+        if !edit.is_empty() {
+            let _ = engine.services.store.edit(edit).await;
+        }
+    }
+    tokio::time::sleep(AFTER_A_PANIC).await;
+}
+
+/// What is remembered between passes. All of it can be lost.
+struct Worker {
+    engine: Arc<Shared>,
+    mailbox: Arc<Mailbox>,
+    uid: String,
+    desired: Desired,
+    targets: Option<Arc<Targets>>,
+    subscription: Option<interest::Subscription>,
+    memo: Memo,
+    operations: operations::Operations,
+    backoff: HealBackoff,
+    /// A place in the queue for an automated sync.
+    queued: Option<Background<Turn>>,
+    deletion: Option<Box<deletion::Progress>>,
+    writer: writer::Writer,
+    refresh: Option<Refresh>,
+    /// A sync by hand went to another revision than the one we know, so we must look again before we act.
+    outdated_at: Option<Instant>,
+    last_decision: Digest,
+}
+
+/// A refresh that the annotation asked for, and that has not been answered yet.
+#[derive(Clone, Copy)]
+struct Refresh {
+    since: Instant,
+    hard: bool,
+}
+
+/// One pass's view of the app, and what it wants written.
+struct Pass {
+    stored: Arc<StoredApp>,
+    stored_status: Status,
+    /// With the status and finalizers that it should have.
+    app: Application,
+    /// Whether the status reflects a comparison that is newer than the last operation.
+    compared: bool,
+    /// The app cannot be compared, and a refresh has to make do with hearing so.
+    answers_any_refresh: bool,
+    /// Whether a sync is about to start, which would outdate any write.
+    sync_is_imminent: bool,
+    wake_at: Option<Instant>,
+}
+
+impl Pass {
+    fn new(stored: Arc<StoredApp>) -> Self {
+        let stored_status = stored.status();
+        let app = Application {
+            metadata: stored.metadata.clone(),
+            spec: stored.spec.as_deref().cloned().unwrap_or_default(),
+            operation: stored.operation.as_deref().cloned(),
+            status: stored_status.clone(),
+        };
+        Self {
+            stored,
+            stored_status,
+            app,
+            compared: false,
+            answers_any_refresh: false,
+            sync_is_imminent: false,
+            wake_at: None,
+        }
+    }
+
+    fn wake_by(&mut self, at: Option<Instant>) {
+        self.wake_at = self.wake_at.into_iter().chain(at).min();
+    }
+
+    fn wake_by_clock(&mut self, at: Option<Timestamp>) {
+        // The wall clock may be set while we sleep.
+        const LONGEST_SLEEP: Duration = Duration::from_secs(600);
+        let wait = at.map(|at| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default());
+        self.wake_by(wait.map(|wait| Instant::now() + wait.min(LONGEST_SLEEP)));
+    }
+}
+
+impl Worker {
+    fn new(engine: &Arc<Shared>, mailbox: &Arc<Mailbox>, app: &StoredApp) -> Self {
+        Self {
+            engine: engine.clone(),
+            mailbox: mailbox.clone(),
+            uid: app.metadata.uid.clone(),
+            desired: Desired::default(),
+            targets: None,
+            subscription: None,
+            memo: Memo::default(),
+            operations: operations::Operations::default(),
+            backoff: HealBackoff::default(),
+            queued: None,
+            deletion: None,
+            writer: writer::Writer::default(),
+            refresh: None,
+            outdated_at: None,
+            last_decision: Digest::default(),
+        }
+    }
+
+    /// Returns when the next pass is due, if nothing wakes the worker before.
+    async fn pass(&mut self, key: &AppKey) -> Option<Instant> {
+        // In this order: a write that has ended is in the store.
+        self.settle_write();
+        let mut pass = Pass::new(self.engine.services.store.app(key).filter(|app| app.metadata.uid == self.uid)?);
+        if self.is_skipped(&pass) {
+            self.explain("left alone: it or its cluster has the skip-reconcile annotation");
+            return None;
+        }
+        self.take_requests(&pass);
+        self.operations.overlay(&mut pass.app.status);
+        self.reconcile(&mut pass).await;
+        self.memo.tidy();
+        self.offer_write(&mut pass);
+        pass.wake_at
+    }
+
+    fn is_skipped(&self, Pass { app, .. }: &Pass) -> bool {
+        let asked = app
+            .metadata
+            .annotation(names::SKIP_RECONCILE)
+            .is_some_and(|text| matches!(text, "true" | "True" | "TRUE" | "t" | "T" | "1"));
+        asked
+            || self
+                .engine
+                .world()
+                .cluster(&app.spec.destination)
+                .is_some_and(|found| found.is_ok_and(|cluster| cluster.skip_reconcile))
+    }
+
+    /// Takes in what others have asked for: refreshes, syncs and terminations.
+    fn take_requests(&mut self, pass: &Pass) {
+        if let Some(pushed_at) = self.mailbox.take_push() {
+            self.desired.refresh(pushed_at, false);
+        }
+        // Until our own write has ended we cannot tell its echo from a request.
+        if self.writer.is_busy() {
+            return;
+        }
+        self.operations.adopt(&pass.app);
+        let wanted = pass.app.metadata.annotation(names::REFRESH).map(|how| how == "hard");
+        self.refresh.take_if(|refresh| wanted != Some(refresh.hard));
+        if let (Some(hard), None) = (wanted, self.refresh) {
+            let refresh = self.refresh.insert(Refresh { since: Instant::now(), hard });
+            self.desired.refresh(refresh.since, hard);
+            if hard {
+                self.memo = Memo::default();
+            }
+        }
+    }
+
+    /// Logs a decision, unless it is the same as the last.
+    fn explain(&mut self, reason: &str) {
+        let digest = Digest::of(reason);
+        if std::mem::replace(&mut self.last_decision, digest) != digest {
+            tracing::debug!(reason, "decided");
+        }
+    }
+}

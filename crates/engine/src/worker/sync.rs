@@ -1,0 +1,270 @@
+//! Drives an operation: gets its render, then steps it and carries the steps out until it waits or ends.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use trueup_cluster::Discovery;
+use trueup_model::{Phase, Status};
+use trueup_object::{GroupKind, ObjectKey};
+use trueup_plan::{Action, Step, SyncRun, SyncView};
+use trueup_policy::Trigger;
+use trueup_render::{Output, RenderError, Rendered};
+use trueup_store::Notice;
+
+use super::{
+    Pass, Worker,
+    operations::{Origin, Run},
+};
+use crate::{
+    background::Background,
+    compare::{Comparison, Depth, compare},
+    desired::Order,
+    effects::Hands,
+    site::Site,
+    targets::Targets,
+};
+
+/// A step that takes longer is announced in the status meanwhile.
+const QUIET_STEP: Duration = Duration::from_secs(2);
+const STALLED_RETRY: Duration = Duration::from_secs(5);
+
+/// Why an operation cannot take its next step.
+enum Halt {
+    /// Something that will wake the worker.
+    Waiting,
+    Obstacle {
+        message: String,
+        may_pass: bool,
+    },
+}
+
+impl Halt {
+    fn refused(message: String) -> Self {
+        Self::Obstacle { message, may_pass: false }
+    }
+}
+
+impl Worker {
+    /// Says whether anything was written to the cluster or the operation ended.
+    pub(super) async fn drive(&mut self, site: &Site, discovery: &Discovery, pass: &mut Pass) -> bool {
+        let mut acted = false;
+        loop {
+            match self.next_step(site, discovery, pass).await {
+                Ok(Step::Act { actions, persist_first }) => {
+                    if !self.act(site, discovery, actions, persist_first, pass).await {
+                        break;
+                    }
+                    acted = true;
+                }
+                Ok(Step::Wait { until }) => break pass.wake_by_clock(until),
+                Ok(Step::Finished) => break self.finish(pass),
+                Err(Halt::Waiting) => break,
+                Err(Halt::Obstacle { message, may_pass }) => break self.obstruct_run(message, may_pass, pass),
+            }
+        }
+        let Some(run) = &mut self.operations.run else { return true };
+        run.turn = None;
+        let reason = format!("the sync waits: {}", run.sync.state().message);
+        self.explain(&reason);
+        acted
+    }
+
+    async fn next_step(&mut self, site: &Site, discovery: &Discovery, pass: &mut Pass) -> Result<Step, Halt> {
+        let (settings, run) = (&site.settings().controller, self.operations.run.as_mut().ok_or(Halt::Waiting)?);
+        run.is_new = false;
+        if let Some(until) = run.sync.retry_wait(&site.spec, settings.sync_timeout, Timestamp::now()) {
+            return Ok(Step::Wait { until: Some(until) });
+        }
+        let terminating = run.sync.state().phase == Phase::Terminating;
+        if !terminating {
+            site.writer().map_err(Halt::refused)?;
+            self.get_render(site, discovery, &pass.app.status)?;
+            self.subscribe(site, &pass.app.status);
+        }
+        let run = self.operations.run.as_mut().ok_or(Halt::Waiting)?;
+        let targets = run.targets.clone().unwrap_or_default();
+        let comparison = compare(site, discovery, &targets, Depth::Diff, &mut self.memo).await.ok_or(Halt::Waiting)?;
+        if !comparison.blockers.is_empty() && !terminating {
+            pass.wake_by(comparison.retry_at);
+            return Err(Halt::Obstacle {
+                message: format!("ComparisonError: {}", comparison.blockers.join("; ")),
+                may_pass: true,
+            });
+        }
+        Ok(step(&mut run.sync, site, &comparison, pass))
+    }
+
+    fn get_render(&mut self, site: &Site, discovery: &Discovery, status: &Status) -> Result<(), Halt> {
+        let run = self.operations.run.as_mut().ok_or(Halt::Waiting)?;
+        let state = run.sync.state();
+        let revisions = state.sync_result.as_ref().map(|result| result.all_revisions().to_vec()).unwrap_or_default();
+        // A retry may have been told to take the newest revision.
+        if std::mem::replace(&mut run.attempt, state.retry_count) != state.retry_count {
+            run.rendered.take_if(|rendered| rendered.revisions() != revisions);
+        }
+        if run.rendered.is_none() {
+            let rendered = match Background::finished(&mut run.rendering) {
+                Some(outcome) => outcome.map_err(failed_render)?,
+                None if run.rendering.is_some() => return Err(Halt::Waiting),
+                None => match local_manifests(run, site)? {
+                    Some(rendered) => rendered,
+                    None => {
+                        let render = order(run, site, revisions)?.place(site, discovery, status);
+                        run.rendering = Some(Background::spawn(&self.mailbox, render));
+                        return Err(Halt::Waiting);
+                    }
+                },
+            };
+            let is_torn = run.origin == Origin::Resumed
+                && has_results(run)
+                && rendered.manifests().any(|m| !m.volatile.is_empty());
+            run.sync.pin(&rendered.revisions());
+            run.rendered = Some(rendered);
+            if is_torn {
+                return Err(Halt::refused(
+                    "the sync was interrupted, and its manifests differ each time that they are rendered".into(),
+                ));
+            }
+        }
+        let known = run.targets.as_ref().or(self.targets.as_ref());
+        run.targets = run.rendered.as_ref().map(|rendered| Targets::fit(rendered, site, discovery, known));
+        Ok(())
+    }
+
+    /// Says whether the actions were carried out.
+    async fn act(
+        &mut self,
+        site: &Site,
+        discovery: &Discovery,
+        actions: Vec<Action>,
+        persist_first: bool,
+        pass: &mut Pass,
+    ) -> bool {
+        let Some(run) = &mut self.operations.run else { return false };
+        run.owes_checkpoint |= persist_first;
+        let (targets, options, needs_checkpoint) =
+            (run.targets.clone().unwrap_or_default(), run.sync.options().clone(), run.owes_checkpoint);
+        let cluster = match site.writer() {
+            Ok(cluster) => cluster,
+            Err(message) => {
+                self.obstruct_run(message, false, pass);
+                return false;
+            }
+        };
+        let may_act = !needs_checkpoint || self.checkpoint(pass).await;
+        let Some(run) = &mut self.operations.run else { return false };
+        if !may_act {
+            // As after a crash: the next step finds out again what is to be done.
+            run.sync = SyncRun::resume(run.sync.state().clone());
+            return false;
+        }
+        run.owes_checkpoint = false;
+        let hands = Hands { site, cluster: &cluster, discovery, targets: &targets, options: &options };
+        let mut work = std::pin::pin!(hands.perform(actions));
+        let outcomes = match tokio::time::timeout(QUIET_STEP, &mut work).await {
+            Ok(outcomes) => outcomes,
+            Err(_) => tokio::join!(work, self.checkpoint(pass)).0,
+        };
+        self.operations.run.as_mut().map(|run| run.sync.record(outcomes, Timestamp::now())).is_some()
+    }
+
+    /// Ends the attempt, unless it is under way and the obstacle may pass: a retry would run its hooks again.
+    pub(super) fn obstruct_run(&mut self, message: String, may_pass: bool, pass: &mut Pass) {
+        let Some(run) = &mut self.operations.run else { return };
+        let (now, timeout) = (Timestamp::now(), self.engine.world().settings().controller.sync_timeout);
+        run.is_new = false;
+        if run.sync.retry_wait(&pass.app.spec, timeout, now).is_none() {
+            if may_pass && has_results(run) && run.sync.state().phase == Phase::Running {
+                return pass.wake_by(Some(Instant::now() + STALLED_RETRY));
+            }
+            run.sync.abort(message, now);
+        }
+        if run.sync.state().phase.is_finished() {
+            return self.finish(pass);
+        }
+        pass.wake_by_clock(run.sync.retry_wait(&pass.app.spec, timeout, now).or(Some(now)));
+    }
+
+    fn finish(&mut self, pass: &mut Pass) {
+        let known = self.desired.rendered().map(Rendered::revisions);
+        let Some(state) = self.operations.end(&mut pass.app) else { return };
+        let revisions = state.sync_result.as_ref().map_or(&[][..], |result| result.all_revisions());
+        if !state.operation.initiated_by.automated && known.as_deref() != Some(revisions) {
+            self.desired.look_again(*self.outdated_at.insert(Instant::now()));
+            self.mailbox.wake();
+        }
+        let is_partial = state.operation.sync.as_ref().is_some_and(|sync| !sync.resources.is_empty());
+        let what =
+            format!("{} operation to {}", if is_partial { "Partial sync" } else { "Sync" }, revisions.join(", "));
+        let succeeded = state.phase == Phase::Succeeded;
+        let message = if succeeded { format!("{what} succeeded") } else { format!("{what} failed: {}", state.message) };
+        tracing::info!(automated = state.operation.initiated_by.automated, "{message}");
+        self.engine
+            .services
+            .store
+            .notify(&pass.stored, Notice { reason: "OperationCompleted", message: &message, is_warning: !succeeded });
+        self.writer.owe_reconciled_at();
+        pass.compared = false;
+    }
+}
+
+fn step(sync: &mut SyncRun, site: &Site, comparison: &Comparison, pass: &mut Pass) -> Step {
+    let (settings, state, now) = (&site.settings().controller, sync.state(), Timestamp::now());
+    let under_way = state.sync_result.as_ref().is_some_and(|result| !result.resources.is_empty());
+    let trigger = Trigger {
+        manual: !state.operation.initiated_by.automated,
+        started_at: (under_way || state.retry_count > 0).then(|| state.started_at.timestamp()),
+    };
+    let window = site.tenant.rules.windows(&site.placement(), trigger, now);
+    pass.wake_by_clock(window.changes_at);
+    sync.step(&SyncView {
+        items: &comparison.items,
+        lookup: &|key| comparison.lookup(site, key),
+        namespace: site.namespace(),
+        namespace_refusal: site.refusal(&ObjectKey::of_kind(&GroupKind::NAMESPACE, "", site.namespace())).as_deref(),
+        blocked: window.blocked.as_deref(),
+        deletion_approved: site.deletion_approved(),
+        wave_delay: settings.wave_delay,
+        timeout: settings.sync_timeout,
+        now,
+    })
+}
+
+fn has_results(run: &Run) -> bool {
+    run.sync.state().sync_result.as_ref().is_some_and(|result| !result.resources.is_empty())
+}
+
+fn failed_render(error: RenderError) -> Halt {
+    Halt::Obstacle { message: format!("ComparisonError: {}", error.message), may_pass: error.transient }
+}
+
+/// An operation may name sources of its own, as a rollback does, and the project has a say in those too.
+fn order(run: &Run, site: &Site, revisions: Vec<String>) -> Result<Order, Halt> {
+    let sources = run.sync.state().sync_result.as_ref().map(|result| result.all_sources().to_vec()).unwrap_or_default();
+    for source in &sources {
+        site.tenant.rules.check_source(&source.repo_url).map_err(|refusal| Halt::refused(refusal.to_string()))?;
+    }
+    if sources.is_empty() {
+        return Err(Halt::refused("the operation has no source to sync".into()));
+    }
+    Ok(Order { sources, revisions, since: Instant::now(), hard: false })
+}
+
+fn local_manifests(run: &Run, site: &Site) -> Result<Option<Rendered>, Halt> {
+    let Some(sync) = run.sync.state().operation.sync.as_ref().filter(|sync| !sync.manifests.is_empty()) else {
+        return Ok(None);
+    };
+    if site
+        .spec
+        .all_sources()
+        .iter()
+        .any(|source| site.engine.services.sources.demands_signatures(source, &site.tenant.project))
+    {
+        return Err(Halt::refused("local manifests cannot be synced while the project requires signatures".into()));
+    }
+    let output = Output::of_manifests(&sync.manifests).map_err(failed_render)?;
+    let (digest, warnings) = (output.digest, output.warnings.clone());
+    let source = trueup_render::RenderedSource { revision: String::new(), source_type: None, output: Arc::new(output) };
+    Ok(Some(Rendered { sources: vec![source], digest, warnings }))
+}
