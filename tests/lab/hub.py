@@ -96,6 +96,9 @@ class Hub:
         metadata = {"name": name, "labels": {"argocd.argoproj.io/secret-type": kind, **(labels or {})}}
         return self.kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}, "argocd")
 
+    def change_secret(self, name: str, **data: str) -> None:
+        self.kube.patch("Secret", name, "argocd", {"stringData": data})
+
     def add_cluster(self, name: str, labels: dict[str, str] | None = None) -> Cluster:
         """Start another control plane and register it."""
         cluster = Cluster(self.home / name)
