@@ -69,14 +69,16 @@ class Front:
         return None
 
 
-class MutualTls(Front):
-    """Wants a client certificate from the authority."""
+class Tls(Front):
+    """`identity` is a certificate and its key. With `clients`, it wants a client certificate from that authority."""
 
-    def __init__(self, git: GitHost, authority: Authority) -> None:
+    def __init__(self, git: GitHost, identity: tuple[Path, Path], clients: Authority | None = None) -> None:
         super().__init__(git)
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authority.certificate)
-        context.load_cert_chain(*authority.issue("front"))
-        context.verify_mode = ssl.CERT_REQUIRED
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*identity)
+        if clients:
+            context.load_verify_locations(clients.certificate)
+            context.verify_mode = ssl.CERT_REQUIRED
         self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self.url = self.url.replace("http", "https")
 

@@ -19,6 +19,10 @@ class Authority:
         extensions = ["-addext", "basicConstraints=critical,CA:FALSE", "-addext", "subjectAltName=IP:127.0.0.1"]
         return self._make(name, "-CA", self.certificate, "-CAkey", self._key, *extensions)
 
+    def self_signed(self, name: str, address: str = "127.0.0.1") -> tuple[Path, Path]:
+        """As `openssl req -x509` makes it by default: a server's certificate that calls itself an authority."""
+        return self._make(name, "-addext", "basicConstraints=critical,CA:TRUE", "-addext", f"subjectAltName=IP:{address}")
+
     def _make(self, name: str, *options: str | Path) -> tuple[Path, Path]:
         certificate, key = self.home / f"{name}.crt", self.home / f"{name}.key"
         request = "req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split()

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use trueup_model::settings::SourceSettings;
 use trueup_model::{Credentials, Settings};
 
+use crate::client::Clients;
 use crate::git::Mirrors;
 use crate::remote::{Remote, Route};
 
@@ -21,6 +22,7 @@ pub(crate) struct Workspace {
     pub directory: PathBuf,
     pub scratch: PathBuf,
     pub mirrors: Mirrors,
+    pub clients: Clients,
     remotes: Mutex<Remotes>,
 }
 
@@ -37,7 +39,13 @@ impl Workspace {
         let scratch = directory.join("scratch");
         // What a killed process left behind. It is usually absent.
         let _ = std::fs::remove_dir_all(&scratch);
-        Self { mirrors: Mirrors::new(directory.join("git")), scratch, directory, remotes: Mutex::default() }
+        Self {
+            mirrors: Mirrors::new(directory.join("git")),
+            clients: Clients::new(),
+            scratch,
+            directory,
+            remotes: Mutex::default(),
+        }
     }
 
     pub(crate) fn remotes(&self) -> Vec<Arc<Remote>> {

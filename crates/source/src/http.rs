@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use reqwest::{Certificate, Client, Identity, NoProxy, Proxy, RequestBuilder, Response, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use trueup_model::Confidential;
@@ -20,32 +20,10 @@ pub(crate) const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
 impl Remote {
     /// A request with this remote's proxy and TLS settings, but without its password.
     pub(crate) fn request(&self, context: &Context, method: http::Method, url: &str) -> Result<RequestBuilder> {
-        let client = self.client.get_or_init(|| build_client(&self.route, context)).clone()?;
         let limits = context.limits();
+        let client = context.workspace.clients.of(&self.route, limits.request_timeout)?;
         Ok(client.request(method, url).timeout(limits.exec_timeout).header("user-agent", &limits.user_agent))
     }
-}
-
-fn build_client(route: &Route, context: &Context) -> Result<Client> {
-    let (access, timeout) = (&route.access, context.limits().request_timeout);
-    let unusable = |what: &'static str| move |_| route.bad_credentials(format!("{what} is not valid"));
-    let mut builder = Client::builder().connect_timeout(timeout).read_timeout(timeout).pool_max_idle_per_host(2);
-    if let Some(pem) = &route.certificates {
-        let certificates = Certificate::from_pem_bundle(pem.as_bytes());
-        builder = builder.tls_certs_merge(certificates.map_err(unusable("its entry in argocd-tls-certs-cm"))?);
-    }
-    if let (Some(certificate), Some(key)) = (&access.client_certificate, &access.client_key) {
-        let identity = Identity::from_pem([certificate.expose(), key.expose()].concat().as_bytes());
-        builder = builder.identity(identity.map_err(unusable("tlsClientCertData or tlsClientCertKey"))?);
-    }
-    if let Some(proxy) = &access.proxy {
-        let proxy = Proxy::all(proxy.expose()).map_err(unusable("proxy"))?;
-        builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&access.no_proxy)));
-    }
-    builder
-        .tls_danger_accept_invalid_certs(access.insecure)
-        .build()
-        .map_err(|error| route.bad_credentials(causes(error)))
 }
 
 impl Route {
@@ -107,7 +85,7 @@ impl Route {
 }
 
 /// Without the URL, whose query may be a credential.
-fn causes(error: reqwest::Error) -> String {
+pub(crate) fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")

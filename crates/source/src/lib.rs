@@ -10,6 +10,7 @@
 //! - No path, symlink or archive entry leads out of a snapshot's root.
 
 pub mod archive;
+mod client;
 mod context;
 mod error;
 mod git;

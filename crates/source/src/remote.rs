@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
@@ -132,7 +132,6 @@ pub(crate) struct Remote {
     pub id: RepoId,
     pub route: Route,
     pub requests: Mutex<BTreeMap<&'static str, u64>>,
-    pub client: OnceLock<Result<reqwest::Client>>,
     pub app_token: Shared<github_app::Token>,
     pub git: git::Known,
     pub helm: helm::Known,
@@ -146,7 +145,6 @@ impl Remote {
             id: RepoId::of_url(&route.url.address),
             route,
             requests: Mutex::default(),
-            client: OnceLock::new(),
             app_token: Shared::default(),
             git: git::Known::default(),
             helm: helm::Known::default(),

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from lab.fronts import GitHubEnterprise, MutualTls, Proxy
+from lab.fronts import GitHubEnterprise, Proxy, Tls
 from lab.git import as_bytes
 from lab.hub import OPEN_PROJECT, argo
 from lab.objects import config
@@ -22,10 +22,28 @@ def published(request, hub, name):
     return f"/files/{name}", {"path": None, "chart": "shop", "targetRevision": "1.0.0"}
 
 
+def trust(hub, certificate):
+    hub.kube.patch("ConfigMap", "argocd-tls-certs-cm", "argocd", {"data": {"127.0.0.1": certificate.read_text()}})
+
+
+def test_a_self_signed_certificate_counts_once_it_is_listed_and_only_for_its_own_name(hub, deploy, published, tmp_path):
+    (path, source), pki = published, Authority(tmp_path / "pki")
+    own, misnamed = pki.self_signed("own"), pki.self_signed("misnamed", "127.0.0.2")
+    trust(hub, misnamed[0])
+    with Tls(hub.git, own) as front, Tls(hub.git, misnamed) as impostor:
+        app, fooled = (deploy({}, source={"repoURL": server.url + path, **source}) for server in (front, impostor))
+        for refused in (app, fooled):
+            refused.fails_with("is not trusted")
+        assert front.passed == impostor.passed == []
+        trust(hub, own[0])
+        app.recovers()
+        assert app.live("ConfigMap", "a")
+
+
 def test_a_client_certificate_opens_a_server_that_wants_one(hub, deploy, name, published, tmp_path):
     (path, source), authority = published, Authority(tmp_path / "pki")
-    hub.kube.patch("ConfigMap", "argocd-tls-certs-cm", "argocd", {"data": {"127.0.0.1": authority.certificate.read_text()}})
-    with MutualTls(hub.git, authority) as front:
+    trust(hub, authority.certificate)
+    with Tls(hub.git, authority.issue("front"), clients=authority) as front:
         app = deploy({}, source={"repoURL": front.url + path, **source})
         app.condition("ComparisonError")
         assert front.passed == []

@@ -40,6 +40,17 @@ pub struct SettingObjects {
     pub environment: StringMap,
 }
 
+impl SettingObjects {
+    /// What follows a `$`: `key` is a value of `argocd-secret`, and `name:key` one of a labelled Secret.
+    fn referenced(&self, reference: &str) -> Option<&str> {
+        let found = match reference.split_once(':') {
+            Some((secret, key)) => self.labelled_secrets.get(secret)?.text(key),
+            None => self.secret.text(reference),
+        };
+        Some(found.trim()).filter(|found| !found.is_empty())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub access: AccessSettings,
@@ -76,7 +87,7 @@ impl Settings {
             controller: ControllerSettings::read(&mut readers),
             customizations: Customizations::read(&mut readers.cm),
             exclusions: Exclusions::read(&mut readers.cm),
-            source: SourceSettings::read(&mut readers, &objects.secret),
+            source: SourceSettings::read(&mut readers, objects),
             render: RenderSettings::read(&mut readers),
             // These two come last, when everything has been read.
             unsupported: readers

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Readers;
-use crate::{Confidential, SecretData};
+use super::{Readers, SettingObjects};
+use crate::Confidential;
 
 const GIGABYTE: u64 = 1_000_000_000;
 const OCI_LAYER_TYPES: [&str; 3] = [
@@ -43,7 +43,7 @@ pub struct WebhookSecrets {
 }
 
 impl SourceSettings {
-    pub(super) fn read(Readers { cm, params }: &mut Readers<'_>, secret: &SecretData) -> Self {
+    pub(super) fn read(Readers { cm, params }: &mut Readers<'_>, objects: &SettingObjects) -> Self {
         let mut unpacked_limit = |kind: &str| {
             let read = |prefix: &str| {
                 let name = format!("{prefix}{kind}.manifest.max.extracted.size");
@@ -88,17 +88,16 @@ impl SourceSettings {
                 .unwrap_or(concat!("trueup/", env!("CARGO_PKG_VERSION")))
                 .to_owned(),
             webhook_max_bytes: cm.key("webhook.maxPayloadSizeMB").number().unwrap_or(50).saturating_mul(1 << 20),
-            webhook_secrets: WebhookSecrets::read(secret),
+            webhook_secrets: WebhookSecrets::read(objects),
         }
     }
 }
 
 impl WebhookSecrets {
-    fn read(secret: &SecretData) -> Self {
+    fn read(objects: &SettingObjects) -> Self {
         let read = |name: &str| {
-            let value = secret.text(&format!("webhook.{name}")).trim();
-            // `$key` stands for another key of the same Secret.
-            let referred = value.strip_prefix('$').map(|key| secret.text(key).trim()).filter(|text| !text.is_empty());
+            let value = objects.secret.text(&format!("webhook.{name}")).trim();
+            let referred = value.strip_prefix('$').and_then(|reference| objects.referenced(reference));
             (!value.is_empty()).then(|| Confidential::new(referred.unwrap_or(value)))
         };
         Self {

@@ -23,7 +23,14 @@ const SIGNS: [(Cause, &[&str]); 9] = [
     (Cause::HostKey, &["host key verification failed"]),
     (
         Cause::Certificate,
-        &["certificate problem", "certificate verif", "certificate subject name", "verification failed", "x509:"],
+        &[
+            "ssl certificate",
+            "certificate problem",
+            "certificate verif",
+            "certificate subject name",
+            "verification failed",
+            "x509:",
+        ],
     ),
     (
         Cause::Denied,

@@ -1,7 +1,7 @@
 //! Which signatures a project demands of a repository, and whether a given signature meets the demand.
 
 use trueup_model::glob::Glob;
-use trueup_model::{GitPolicy, Project};
+use trueup_model::{GitPolicy, Project, normalise_repo_url};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
@@ -37,10 +37,16 @@ impl Demand {
             let keys: Vec<_> = spec.signature_keys.iter().map(|key| key.key_id.clone()).collect();
             return Ok((!keys.is_empty()).then_some(Self { mode: Mode::Head, keys }));
         };
-        let mut covering = Vec::new();
+        let (mut covering, mut respelled) = (Vec::new(), Vec::new());
         for policy in &git.policies {
-            covering.extend(covers(policy, url)?.then_some(&policy.gpg));
+            match (names(policy, url, str::to_owned)?, names(policy, url, normalise_repo_url)?) {
+                (Naming::Named, _) => covering.push(&policy.gpg),
+                (Naming::Silent, Naming::Named) => respelled.push(&policy.gpg),
+                _ => {}
+            }
         }
+        // `sourceRepos` permits every spelling of a URL, so a capital letter or `.git` must not escape the policy.
+        let covering = if covering.is_empty() { respelled } else { covering };
         let policy = match covering[..] {
             [] => return Ok(None),
             [policy] => policy,
@@ -73,16 +79,23 @@ impl Demand {
     }
 }
 
-fn covers(policy: &GitPolicy, url: &str) -> Result<bool, String> {
-    let (mut named, mut vetoed) = (false, false);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Naming {
+    Silent,
+    Named,
+    Vetoed,
+}
+
+fn names(policy: &GitPolicy, url: &str, spell: fn(&str) -> String) -> Result<Naming, String> {
+    let mut strongest = Naming::Silent;
     for repo in &policy.repos {
-        let (found, pattern) = match repo.url.strip_prefix('!') {
-            Some(pattern) => (&mut vetoed, pattern),
-            None => (&mut named, repo.url.as_str()),
-        };
-        *found |= Glob::new(pattern).map_err(|error| format!("sourceIntegrity: {error}"))?.matches(url);
+        let (naming, pattern) =
+            repo.url.strip_prefix('!').map_or((Naming::Named, &*repo.url), |it| (Naming::Vetoed, it));
+        if Glob::new(&spell(pattern)).map_err(|error| format!("sourceIntegrity: {error}"))?.matches(&spell(url)) {
+            strongest = strongest.max(naming);
+        }
     }
-    Ok(named && !vetoed)
+    Ok(strongest)
 }
 
 #[cfg(test)]
@@ -114,6 +127,7 @@ mod tests {
             (integrity(&[policy("head", &["*"])]), Ok(Some(Mode::Head))),
             (integrity(&[policy("strict", &["https://git.invalid/*"])]), Ok(Some(Mode::Strict))),
             (integrity(&[policy("none", &["*"])]), Ok(None)),
+            (integrity(&[policy("head", &["https://git.invalid/Team/shop-sandbox"])]), Ok(Some(Mode::Head))),
             (integrity(&[policy("head", &["https://other.invalid/*"])]), Ok(None)),
             (integrity(&[policy("head", &["*", "!*-sandbox.git"])]), Ok(None)),
             (integrity(&[policy("head", &["!*-sandbox.git", "*"])]), Ok(None)),
