@@ -10,6 +10,7 @@ use tracing_subscriber::{
 use trueup_store::Config;
 
 #[derive(clap::Args)]
+#[group(id = "logging")]
 pub(crate) struct Options {
     /// error, warn, info or debug. At debug, each decision is logged with its reason [default: controller.log.level, or info]
     #[arg(long, env = "TRUEUP_LOG_LEVEL", value_name = "LEVEL")]

@@ -60,3 +60,11 @@ fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));
     outcome
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_of_every_command_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}
