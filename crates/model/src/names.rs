@@ -33,6 +33,7 @@ pub const RBAC_CONFIG_MAP: &str = "argocd-rbac-cm";
 pub const KNOWN_HOSTS_CONFIG_MAP: &str = "argocd-ssh-known-hosts-cm";
 pub const TLS_CERTS_CONFIG_MAP: &str = "argocd-tls-certs-cm";
 pub const GPG_KEYS_CONFIG_MAP: &str = "argocd-gpg-keys-cm";
+pub const SERVER_TLS_SECRET: &str = "argocd-server-tls";
 pub const SETTINGS_SECRET: &str = "argocd-secret";
 pub const DEX_TLS_SECRET: &str = "argocd-dex-server-tls";
 pub const FIRST_PASSWORD_SECRET: &str = "argocd-initial-admin-secret";

@@ -28,7 +28,7 @@ const CONFIG_MAPS: [&str; 6] = [
     names::GPG_KEYS_CONFIG_MAP,
 ];
 
-const SECRETS: [&str; 2] = [names::SETTINGS_SECRET, names::DEX_TLS_SECRET];
+const SECRETS: [&str; 3] = [names::SETTINGS_SECRET, names::DEX_TLS_SECRET, names::SERVER_TLS_SECRET];
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -39,8 +39,12 @@ pub struct Config {
     /// An error names the field that cannot be read.
     pub projects: BTreeMap<String, Result<Arc<Project>, String>>,
     pub clusters: Vec<Arc<ClusterEntry>>,
+    /// The Secrets that `clusters` were read from, in the same order.
+    pub cluster_secrets: Vec<(Metadata, SecretData)>,
     /// The Secrets labelled as part of Argo CD.
     pub labelled_secrets: BTreeMap<String, SecretData>,
+    /// The resourceVersion of each object, by kind and name.
+    pub versions: BTreeMap<&'static str, BTreeMap<String, u64>>,
 }
 
 /// What we keep of a ConfigMap, Secret or project.
@@ -125,7 +129,7 @@ async fn mirror(cluster: &Cluster, selection: &Selection, update: impl Fn(&mut d
     match follow.await {}
 }
 
-fn matters(kind: &str, metadata: &Metadata) -> bool {
+pub(crate) fn matters(kind: &str, metadata: &Metadata) -> bool {
     match kind {
         "ConfigMap" => CONFIG_MAPS.contains(&metadata.name.as_str()),
         "Secret" => {
@@ -184,6 +188,7 @@ fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, enviro
             secret: secret(names::SETTINGS_SECRET),
             labelled_secrets: labelled_secrets.clone(),
             dex_tls: secret(names::DEX_TLS_SECRET),
+            server_tls: secret(names::SERVER_TLS_SECRET),
             environment: environment.clone(),
         })),
         credentials: CredentialObjects {
@@ -196,6 +201,18 @@ fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, enviro
         source_digest: Digest::of(&sources),
         projects: projects.iter().map(|(name, entry)| (name.clone(), entry.project())).collect(),
         clusters: of_type("cluster").map(cluster).map(Arc::new).collect(),
+        cluster_secrets: of_type("cluster").map(|secret| (secret.metadata.clone(), secret.secret_data())).collect(),
         labelled_secrets,
+        versions: [
+            ("ConfigMap", versions(config_maps)),
+            ("Secret", versions(secrets)),
+            ("AppProject", versions(projects)),
+        ]
+        .into(),
     }
+}
+
+fn versions(entries: &Entries) -> BTreeMap<String, u64> {
+    let version = |entry: &Entry| entry.metadata.resource_version.parse().unwrap_or_default();
+    entries.iter().map(|(name, entry)| (name.clone(), version(entry))).collect()
 }

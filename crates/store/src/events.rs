@@ -1,9 +1,9 @@
-//! Kubernetes Events about Applications. They are sent one at a time, and dropped rather than waited for.
+//! Kubernetes Events. They are sent one at a time, and dropped rather than waited for.
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use trueup_cluster::{Cluster, Resource, WriteOptions};
-use trueup_model::{Time, names};
+use trueup_model::{Metadata, Time, names};
 use trueup_object::ObjectExt;
 
 use crate::{Store, StoredApp};
@@ -16,19 +16,46 @@ pub struct Notice<'a> {
     pub is_warning: bool,
 }
 
+/// The object that an Event is about.
+#[derive(Clone, Copy)]
+pub struct About<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    pub metadata: &'a Metadata,
+}
+
+impl<'a> About<'a> {
+    pub fn app(metadata: &'a Metadata) -> Self {
+        Self { api_version: names::API_VERSION, kind: "Application", metadata }
+    }
+
+    pub fn of(resource: &'a Resource, metadata: &'a Metadata) -> Self {
+        Self { api_version: &resource.api_version, kind: &resource.kind, metadata }
+    }
+}
+
 impl Store {
-    pub fn notify(&self, app: &StoredApp, Notice { reason, message, is_warning }: Notice<'_>) {
-        let (now, about) = (jiff::Timestamp::now(), &app.metadata);
+    pub fn notify(&self, app: &StoredApp, notice: Notice<'_>) {
+        self.record(About::app(&app.metadata), None, notice);
+    }
+
+    /// With a user, the Event is the API's rather than the controller's.
+    pub fn record(&self, object: About<'_>, user: Option<&str>, Notice { reason, message, is_warning }: Notice<'_>) {
+        let (now, about) = (jiff::Timestamp::now(), object.metadata);
         let event = json!({
-            "metadata": {"name": format!("{:.230}.{:x}", about.name, now.as_nanosecond()), "namespace": about.namespace},
+            "metadata": {
+                "name": format!("{:.230}.{:x}", about.name, now.as_nanosecond()),
+                "namespace": about.namespace,
+                "annotations": user.map(|user| json!({"user": user})),
+            },
             "involvedObject": {
-                "apiVersion": names::API_VERSION,
-                "kind": "Application",
+                "apiVersion": object.api_version,
+                "kind": object.kind,
                 "namespace": about.namespace,
                 "name": about.name,
                 "uid": about.uid,
             },
-            "source": {"component": COMPONENT},
+            "source": {"component": if user.is_some() { "argocd-server" } else { COMPONENT }},
             "type": if is_warning { "Warning" } else { "Normal" },
             "reason": reason,
             "message": format!("{message:.1000}"),
@@ -37,7 +64,7 @@ impl Store {
             "count": 1,
         });
         if self.0.notices.try_send(event).is_err() {
-            tracing::debug!(app = %app.key, reason, "dropped an Event: too many are waiting");
+            tracing::debug!(about = about.name, reason, "dropped an Event: too many are waiting");
         }
     }
 }

@@ -12,12 +12,13 @@ mod edit;
 mod events;
 mod parse;
 mod stored;
+mod write;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use config::Config;
 pub use edit::{Edit, OperationEdit};
-pub use events::Notice;
+pub use events::{About, Notice};
 use parking_lot::RwLock;
 pub use stored::StoredApp;
 use tokio::{

@@ -10,6 +10,7 @@ mod customizations;
 mod exclusions;
 mod reader;
 mod render;
+mod server;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ pub use exclusions::*;
 use reader::Reader;
 pub use reader::SettingProblem;
 pub use render::*;
+pub use server::*;
 pub use source::*;
 
 use crate::{SecretData, StringMap, names};
@@ -37,6 +39,7 @@ pub struct SettingObjects {
     /// The Secrets labelled as part of Argo CD, which a setting may refer to as `$name:key`.
     pub labelled_secrets: BTreeMap<String, SecretData>,
     pub dex_tls: SecretData,
+    pub server_tls: SecretData,
     pub environment: StringMap,
 }
 
@@ -59,6 +62,7 @@ pub struct Settings {
     pub exclusions: Result<Exclusions, SettingProblem>,
     pub source: SourceSettings,
     pub render: RenderSettings,
+    pub server: ServerSettings,
     /// Values that are unreadable, so that their defaults are in force.
     pub problems: Vec<SettingProblem>,
     /// Keys that have no effect.
@@ -89,6 +93,7 @@ impl Settings {
             exclusions: Exclusions::read(&mut readers.cm),
             source: SourceSettings::read(&mut readers, objects),
             render: RenderSettings::read(&mut readers),
+            server: ServerSettings::read(&mut readers, objects),
             // These two come last, when everything has been read.
             unsupported: readers
                 .cm
