@@ -11,6 +11,7 @@ mod backoff;
 mod cron;
 mod patterns;
 mod project;
+pub mod rbac;
 mod refusal;
 mod spec;
 #[cfg(test)]
