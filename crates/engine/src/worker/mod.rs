@@ -96,7 +96,7 @@ struct Worker {
     deletion: Option<Box<deletion::Progress>>,
     writer: writer::Writer,
     refresh: Option<Refresh>,
-    /// A sync by hand went to another revision than the one we know, so we must look again before we act.
+    /// A sync went to another revision than the one we know, which may be newer. We must look again before we act.
     outdated_at: Option<Instant>,
     last_decision: Digest,
 }

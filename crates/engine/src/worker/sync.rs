@@ -190,7 +190,7 @@ impl Worker {
         let known = self.desired.rendered().map(Rendered::revisions);
         let Some(state) = self.operations.end(&mut pass.app) else { return };
         let revisions = state.sync_result.as_ref().map_or(&[][..], |result| result.all_revisions());
-        if !state.operation.initiated_by.automated && known.as_deref() != Some(revisions) {
+        if known.as_deref() != Some(revisions) {
             self.desired.look_again(*self.outdated_at.insert(Instant::now()));
             self.mailbox.wake();
         }
