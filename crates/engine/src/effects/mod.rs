@@ -46,7 +46,7 @@ impl Hands<'_> {
         let work = actions.into_iter().enumerate().map(|(place, action)| async move {
             let outcome = Box::pin(self.perform_one(&action)).await;
             match &outcome {
-                Outcome::Done { message, .. } => tracing::debug!(object = %action.key, message, "done"),
+                Outcome::Done { message, .. } => tracing::debug!(object = %action.key, outcome = message, "done"),
                 Outcome::Gone => tracing::debug!(object = %action.key, "gone already"),
                 Outcome::Failed(error) => tracing::warn!(object = %action.key, error, "a write failed"),
             }
