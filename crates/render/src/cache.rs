@@ -2,7 +2,7 @@
 //! such a list leads to an output.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering},
@@ -130,7 +130,7 @@ impl State {
                 self.slots.remove(&key);
             }
         }
-        let in_use: std::collections::HashSet<_> = self.slots.values().map(|slot| slot.inputs.as_ptr()).collect();
+        let in_use: HashSet<_> = self.slots.values().map(|slot| slot.inputs.as_ptr()).collect();
         self.lists.retain(|_, lists| {
             lists.retain(|list| in_use.contains(&list.as_ptr().cast()));
             !lists.is_empty()

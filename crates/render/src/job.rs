@@ -32,6 +32,7 @@ pub(crate) struct Job {
     pub(crate) snapshot: Snapshot,
     revision: String,
     references: Vec<Reference>,
+    has_other_sources: bool,
     name: String,
     instance_name: String,
     namespace: String,
@@ -67,6 +68,7 @@ impl Job {
             snapshot,
             revision: revision.to_owned(),
             references,
+            has_other_sources: request.sources.len() > 1,
             name: request.name.to_owned(),
             instance_name: request.instance_name.to_owned(),
             namespace: request.namespace.to_owned(),
@@ -137,13 +139,19 @@ impl Job {
 
     pub(crate) fn tree(&self, tree: &Tree) -> Result<&Snapshot> {
         let Tree::Reference(name) = tree else { return Ok(&self.snapshot) };
-        let missing = || Failure::content(format_args!("no source has ref: {name}"));
-        self.find_reference(name).ok_or_else(missing)?.snapshot.as_ref().map_err(Failure::clone)
+        self.find_reference(name).ok_or_else(|| no_such_reference(name))?.snapshot.as_ref().map_err(Failure::clone)
     }
 
-    pub(crate) fn reference(&self, name: &str) -> Option<&Reference> {
+    /// None if `$name` is a variable. Among several sources an unknown one is refused: expanded to nothing, a misspelt
+    /// ref would name a file in the wrong repository.
+    pub(crate) fn reference(&self, name: &str) -> Result<Option<&Reference>> {
         self.note(Input::Reference(name.into()));
-        self.find_reference(name)
+        match self.find_reference(name) {
+            None if self.has_other_sources && !name.trim_start_matches('{').starts_with("ARGOCD_APP_") => {
+                Err(no_such_reference(name))
+            }
+            found => Ok(found),
+        }
     }
 
     fn find_reference(&self, name: &str) -> Option<&Reference> {
@@ -248,7 +256,8 @@ impl Job {
             Input::Markers => material.add(Markers::of(self)),
             Input::OwnOverrides => material.add(self.find_own_overrides()),
             Input::Reference(name) => {
-                material.add(self.find_reference(name).map(|it| (it.snapshot.is_ok(), &it.rivals)))
+                material.add(self.has_other_sources);
+                material.add(self.find_reference(name).map(|it| (it.snapshot.is_ok(), &it.rivals)));
             }
             Input::Variable(variable) => material.add(self.value_of(*variable)),
             Input::AppName => material.add(&self.name),
@@ -257,6 +266,10 @@ impl Job {
             Input::Plugins => material.add(self.sockets()),
         }
     }
+}
+
+fn no_such_reference(name: &str) -> Failure {
+    Failure::content(format_args!("no source has ref: {name}"))
 }
 
 fn app_directory(source: &Source, snapshot: &Snapshot) -> Result<String> {

@@ -16,7 +16,7 @@ use crate::{
     job::{Job, Notes},
     key::Key,
     kustomize,
-    lanes::Lanes,
+    lanes::{Lanes, blocking},
     plugin,
     probe::Probe,
     renderer::Shared,
@@ -153,7 +153,7 @@ impl Run<'_> {
         fill: impl FnOnce(&Job, &Scratch) -> Result<()> + Send + 'static,
     ) -> Result<Arc<Scratch>> {
         let (job, root) = (self.job.clone(), self.shared.scratch.clone());
-        crate::lanes::blocking(move || {
+        blocking(move || {
             let scratch = Scratch::new(&root)?;
             fill(&job, &scratch)?;
             Ok(Arc::new(scratch))

@@ -9,7 +9,13 @@ use parking_lot::Mutex;
 use trueup_model::Source;
 use trueup_source::{ChartArchive, Dependency};
 
-use crate::{error::Result, helm::Requirement, key::Key, pipeline::Run, plugin};
+use crate::{
+    error::{Failure, Result},
+    helm::Requirement,
+    key::Key,
+    pipeline::Run,
+    plugin,
+};
 
 const REMEMBERED: NonZero<usize> = NonZero::new(16_384).expect("it is not zero");
 
@@ -123,7 +129,7 @@ impl Run<'_> {
         let (project, permitted) = (self.project(), self.request.permits_source);
         let wanted = Dependency { repository, name, version, project, permitted };
         let archive = self.shared.sources.dependency(wanted, self.fresh_since()).await;
-        archive.map_err(|error| crate::error::Failure::from(error).within(format_args!("dependency {name}")))
+        archive.map_err(|error| Failure::from(error).within(format_args!("dependency {name}")))
     }
 }
 

@@ -4,6 +4,7 @@ mod demo;
 mod health;
 mod install;
 mod logging;
+mod plugin_server;
 mod serve;
 mod worker;
 
@@ -32,6 +33,8 @@ enum Command {
     Demo(demo::Options),
     /// Say how the objects in a file are doing, with no cluster
     Health(health::Options),
+    /// Serve a config management plugin from its sidecar
+    PluginServer(plugin_server::Options),
     #[command(name = worker::COMMAND, hide = true)]
     Worker,
 }
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Command::Install(options) => block_on(install::run(options)),
         Command::Demo(options) => block_on(demo::run(options)),
         Command::Health(options) => block_on(health::run(options)),
+        Command::PluginServer(options) => block_on(plugin_server::run(options)),
         Command::Worker => worker::run(),
     };
     match outcome {

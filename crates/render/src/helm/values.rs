@@ -183,15 +183,7 @@ impl Locator<'_> {
     fn reference<'w>(&mut self, written: &'w str) -> Result<Option<(Tree, &'w str)>> {
         let Some(rest) = written.strip_prefix('$') else { return Ok(None) };
         let (name, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let Some(reference) = self.job.reference(name) else {
-            // Left to expansion, a misspelt ref would be empty, and name a file at the root of the wrong repository.
-            let is_variable = name.trim_start_matches('{').starts_with("ARGOCD_APP_") || name.starts_with('$');
-            return if is_variable {
-                Ok(None)
-            } else {
-                Err(Failure::content(format_args!("no source has ref: {name}")))
-            };
-        };
+        let Some(reference) = self.job.reference(name)? else { return Ok(None) };
         if let Some(rival) = reference.rivals.iter().find(|rival| self.used.contains(rival)) {
             let problem = format!("cannot reference multiple revisions of one repository: ${rival} and ${name}");
             return Err(Failure::content(problem));

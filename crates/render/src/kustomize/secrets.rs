@@ -46,17 +46,22 @@ fn in_document(document: &Value, directory: &Path, values: &mut Vec<Value>) {
         in_generator(generator, directory, values);
     }
     for patch in ["patches", "patchesJson6902", "patchesStrategicMerge"].iter().flat_map(|it| document.list_at(&[it])) {
-        let text = match patch["path"].as_str() {
-            Some(path) => read(directory, path),
-            None => patch.as_str().unwrap_or(patch.text_at(&["patch"])).to_owned(),
-        };
-        for patch_document in yaml::documents(&text).flatten().map(|document| document.value) {
-            if patch["target"].kind() == "Secret" || patch_document.kind() == "Secret" {
-                let operations = patch_document.as_array().into_iter().flatten().map(|operation| &operation["value"]);
-                values.extend(operations.chain([&patch_document["data"], &patch_document["stringData"]]).cloned());
+        let in_file = patch["path"].as_str().map(|path| read(directory, path)).unwrap_or_default();
+        for text in [patch.as_str().unwrap_or(patch.text_at(&["patch"])), &in_file] {
+            if patch["target"].kind() == "Secret" || text.contains("Secret") {
+                in_patch(text, values);
             }
         }
     }
+}
+
+/// The patch that Kustomize quotes is often one that does not parse, so this takes every word that may be a value.
+fn in_patch(text: &str, values: &mut Vec<Value>) {
+    let is_field = |(at, _): &(usize, &str)| !text[..*at].ends_with("meta");
+    let fields = ["data", "stringData", "value"].into_iter().flat_map(|field| text.match_indices(field));
+    let start = fields.filter(is_field).map(|(at, field)| at + field.len()).min();
+    let words = text[start.unwrap_or(text.len())..].split(|it: char| it.is_whitespace() || ",{}[]\"'".contains(it));
+    values.extend(words.filter(|word| !word.ends_with(':') && word.contains(char::is_alphanumeric)).map(Value::from));
 }
 
 fn in_generator(generator: &Value, directory: &Path, values: &mut Vec<Value>) {
@@ -67,7 +72,6 @@ fn in_generator(generator: &Value, directory: &Path, values: &mut Vec<Value>) {
     }
 }
 
-/// The closure has checked the paths of files that Kustomize reads, but this walk meets others too.
 fn read(directory: &Path, path: &str) -> String {
     let path = directory.join(path);
     let is_small = fs::metadata(&path).is_ok_and(|about| about.is_file() && about.len() <= MAX_FILE);

@@ -4,3 +4,9 @@
 
 mod bench;
 mod cache;
+mod charts;
+mod directory;
+mod helm;
+mod kustomize;
+mod plugin;
+mod property;
