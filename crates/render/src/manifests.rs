@@ -5,6 +5,7 @@ use trueup_object::{
     Digest, ObjectExt,
     yaml::{self, Document, YamlError},
 };
+use trueup_plan::{Role, Traits};
 
 use crate::{
     error::{Failure, Result},
@@ -103,13 +104,17 @@ impl Collector {
         let at = |line: usize, problem: &str| format!("{}: {problem}", origin.place(text, line));
         if value.kind().is_empty() {
             let problem = if value.is_object() { "the document has no kind" } else { "the document is not a map" };
-            return Err(Flaw::NotObjects { problem: at(*line, problem), first });
+            let problem = match traps::no_break_space(text, *line) {
+                Some((line, hint)) => at(line, &format!("{problem}; {hint}")),
+                None => at(*line, problem),
+            };
+            return Err(Flaw::NotObjects { problem, first });
         }
         if let Some((line, problem)) = traps.iter().find_map(traps::lost_separator) {
             return Err(Flaw::Trap(at(line, &problem)));
         }
         for (line, warning) in traps.iter().filter_map(traps::boolean_key) {
-            self.warn(|| at(line, &warning));
+            self.warn(value, || at(line, &warning));
         }
         for object in flatten(value) {
             if object.kind().is_empty() {
@@ -120,7 +125,7 @@ impl Collector {
                 return Err(Flaw::Trap(about(&problem)));
             }
             for warning in traps::in_pod_templates(object) {
-                self.warn(|| about(&warning));
+                self.warn(object, || about(&warning));
             }
             if let (Origin::File(path), Some(field)) = (origin, missing_identity(object)) {
                 self.doubt(path, at(*line, &format!("the {} has no {field}", object.kind())));
@@ -136,8 +141,11 @@ impl Collector {
         }
     }
 
-    fn warn(&mut self, warning: impl FnOnce() -> String) {
-        add_warning(&mut self.output.warnings, warning);
+    /// An object that is never applied, such as a chart's test, can do no harm.
+    fn warn(&mut self, about: &Value, warning: impl FnOnce() -> String) {
+        if Traits::of(about).role() != Role::Skipped {
+            add_warning(&mut self.output.warnings, warning);
+        }
     }
 
     pub(crate) fn finish(mut self) -> Output {
@@ -203,6 +211,10 @@ mod tests {
         let cases = [
             (format!("{MAP}{MAP}"), "a.yaml:4: apiVersion appears twice in one document; is a `---` missing?"),
             (format!("{MAP}---\nKind: Secret\n"), "a.yaml:5: the document has no kind"),
+            (
+                format!("{MAP}---\napiVersion: v1\nkind:\u{a0}A: x"),
+                "a.yaml:6: the document has no kind; this line has a no-break space, which YAML does not take for a space",
+            ),
             ("kind: List\nitems: [7]".to_owned(), "a.yaml:1: an item of the list has no kind"),
             (
                 "kind: Secret\nmetadata: {name: s, annotations: {pin: 4711}}".to_owned(),

@@ -20,6 +20,13 @@ pub(crate) fn boolean_key(trap: &Trap) -> Option<(usize, String)> {
     Some((*line, format!("the key {written} is read as {read}; put it in quotes to keep it")))
 }
 
+/// Text pasted from a web page may have them, and looks right.
+pub(crate) fn no_break_space(text: &str, from_line: usize) -> Option<(usize, &'static str)> {
+    let document = text.lines().zip(1..).skip(from_line.saturating_sub(1));
+    let (_, line) = document.take_while(|(text, _)| *text != "---").find(|(text, _)| text.contains(":\u{a0}"))?;
+    Some((line, "this line has a no-break space, which YAML does not take for a space"))
+}
+
 pub(crate) fn metadata_that_is_not_text(object: &Value) -> Option<String> {
     let not_text = |path: std::fmt::Arguments<'_>, value: &Value| {
         let problem = || format!("metadata.{path} is {}, not a string; put it in quotes", type_of(value));

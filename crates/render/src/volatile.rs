@@ -11,6 +11,7 @@ use std::{
 use flate2::read::GzDecoder;
 use regex::bytes::RegexSet;
 use serde_json::Value;
+use trueup_plan::{Role, Traits};
 
 use crate::{manifests::add_warning, output::Output};
 
@@ -89,12 +90,19 @@ pub(crate) fn mark(first: &mut Output, second: &Output) {
         if one.digest == other.digest {
             continue;
         }
-        let mut pointers = Vec::new();
-        differences(&one.body.to_value(), &other.body.to_value(), "", &mut pointers);
-        add_warning(&mut first.warnings, || {
-            let shown = pointers[..pointers.len().min(5)].join(", ");
-            format!("{} {}: the value of {shown} differs at each render", one.kind, one.name)
-        });
+        let (object, mut pointers) = (one.body.to_value(), Vec::new());
+        differences(&object, &other.body.to_value(), "", &mut pointers);
+        let matters = |pointer: &&str| match Traits::of(&object).role() {
+            Role::Resource => true,
+            // Charts give hooks random names on purpose.
+            Role::Hook => *pointer != "/metadata/name",
+            Role::Skipped => false,
+        };
+        let shown = pointers.iter().map(String::as_str).filter(matters).take(5).collect::<Vec<_>>().join(", ");
+        if !shown.is_empty() {
+            let warning = || format!("{} {}: the value of {shown} differs at each render", one.kind, one.name);
+            add_warning(&mut first.warnings, warning);
+        }
         one.volatile = pointers.into();
     }
 }

@@ -3,14 +3,17 @@
 use std::{path::PathBuf, time::Duration};
 
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
 use trueup_model::{
     duration,
     settings::{DEFAULT_PLUGIN_SOCKETS, PLUGIN_SOCKETS_VARIABLE},
 };
 use trueup_render::plugin::{ServeOptions, serve};
 
+use crate::logging;
+
 #[derive(clap::Args)]
+// The spellings that existing sidecars pass.
+#[command(mut_arg("log_level", |flag| flag.alias("loglevel")), mut_arg("log_format", |flag| flag.alias("logformat")))]
 pub(crate) struct Options {
     /// The directory that holds plugin.yaml
     #[arg(long, value_name = "DIR", default_value = "/home/argocd/cmp-server/config")]
@@ -24,20 +27,13 @@ pub(crate) struct Options {
     /// How long each of the plugin's commands may run
     #[arg(long, env = "ARGOCD_EXEC_TIMEOUT", default_value = "90s", value_parser = duration::parse)]
     exec_timeout: Duration,
-    #[arg(long, env = "ARGOCD_CMP_SERVER_LOGLEVEL", default_value = "info")]
-    loglevel: LevelFilter,
-    #[arg(long, env = "ARGOCD_CMP_SERVER_LOGFORMAT", default_value = "json", value_parser = ["json", "text"])]
-    logformat: String,
+    #[command(flatten)]
+    logging: logging::Options,
 }
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let Options { config_dir_path: config_dir, socket_dir, work_dir, exec_timeout: timeout, .. } = options;
-    let logs = tracing_subscriber::fmt().with_max_level(options.loglevel).with_writer(std::io::stderr);
-    if options.logformat == "json" {
-        logs.json().init()
-    } else {
-        logs.init()
-    }
+    logging::start(&options.logging);
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
         served = serve(ServeOptions { config_dir, socket_dir, work_dir, timeout }) => Ok(served?),

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import pytest
-
 from lab.git import as_bytes
 from lab.objects import config
 from lab.process import Process, stays, until
@@ -34,7 +33,7 @@ class Sidecar:
         socket = self.sockets / "stamp-v1.sock"
         socket.unlink(missing_ok=True)
         env["ARGOCD_BINARY_NAME"] = "argocd-cmp-server"
-        self.process = Process([*command, "--config-dir-path", str(self.home)], self.home / "plugin.log", env)
+        self.process = Process([*command, "--config-dir-path", str(self.home), "--loglevel", "debug"], self.home / "plugin.log", env)
         until(socket.exists, "the plugin's socket")
 
     def stop(self):

@@ -134,7 +134,9 @@ fn edited(job: &Job, options: &Kustomize) -> Result<Option<(String, Value)>> {
     if *options == (Kustomize { version, kube_version, api_versions, ..Kustomize::default() }) {
         return Ok(None);
     }
-    let mut kustomization = first_document(job, &path)?.unwrap_or_else(|| json!({}));
+    // With options written into it, Kustomize would take it for one that declares nothing.
+    let kustomization = first_document(job, &path)?.filter(|document| *document != json!({}));
+    let mut kustomization = kustomization.ok_or_else(|| Failure::content(format_args!("{path} is empty")))?;
     edit::apply(&mut kustomization, &resolved(job, options)?).map_err(|failure| failure.within(&path))?;
     Ok(Some((path, kustomization)))
 }
@@ -167,8 +169,9 @@ fn resolved(job: &Job, options: &Kustomize) -> Result<Kustomize> {
 
 /// Blocks.
 fn explain(failure: Failure, scratch: &Scratch, closure: &Closure) -> Failure {
-    let said = failure.message.lines().filter(|line| !line.starts_with("# Warning:")).collect::<Vec<_>>().join("\n");
-    let mut message = scratch.tidy(&secrets::mask(&said, &scratch.repository()));
+    let before_stack = failure.message.lines().take_while(|line| !line.starts_with("goroutine "));
+    let said = before_stack.filter(|line| !line.starts_with("# Warning:")).collect::<Vec<_>>().join("\n");
+    let mut message = scratch.tidy(&secrets::mask(said.trim_end(), &scratch.repository()));
     if let Some(problem) = &closure.unreadable {
         message = format!("{problem}; {message}");
     }

@@ -186,3 +186,15 @@ async fn values_that_differ_at_each_render_are_found_and_then_kept() {
     repository.commit(&[("app/templates/a.yaml", "-")]);
     assert_eq!(bench.render(&app).await.unwrap().warnings.len(), 1, "an archive is searched too");
 }
+
+#[tokio::test]
+async fn a_test_and_the_name_of_a_hook_are_not_warned_of() {
+    let hook = |event: &str, data: &str| {
+        config_map(&format!("a{{{{ randAlpha 20 | lower }}}}\n  annotations: {{helm.sh/hook: {event}}}"), data)
+    };
+    let test = hook("test", "{on: {{ uuidv4 }} }");
+    let repository = shop(&[("app/templates/a.yaml", &hook("pre-install", "{}")), ("app/templates/test.yaml", &test)]);
+    let rendered = Bench::new().render(&repository.app("app", json!({}))).await.unwrap();
+    assert!(rendered.warnings.is_empty(), "{:?}", rendered.warnings);
+    assert_eq!(rendered.manifests().filter(|it| it.volatile.iter().any(|it| it == "/metadata/name")).count(), 2);
+}

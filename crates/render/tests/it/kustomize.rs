@@ -120,6 +120,10 @@ async fn errors_name_the_cause_and_no_value_of_a_secret() {
     }
     let replicas = json!({"kustomize": {"replicas": [{"name": "web", "count": 3_000_000_000_u64}]}});
     bench.fails_with(&repository.app("app", replicas), "the count of web").await;
+    repository.commit(&[("app/kustomization.yaml", "")]);
+    for options in [json!({}), json!({"kustomize": {"namePrefix": "eu-"}})] {
+        bench.fails_with(&repository.app("app", options), "kustomization.yaml is empty").await;
+    }
 }
 
 #[tokio::test]
