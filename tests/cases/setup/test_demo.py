@@ -95,6 +95,8 @@ def test_three_apps_deploy_the_suggestions_work_and_ctrl_c_leaves_nothing(demo):
         running.shows(rf"(?s){app} +Synced +Healthy.*In another terminal")
     running.shows("no kubelet")
     running.paste()
+    for change in ("deployment.apps/web configured", "deployment.apps/worker configured", "configmap/banner pruned"):
+        running.shows(change)
     assert running.listening() == {LOOPBACK}
     [home] = running.temporary.iterdir()
     assert [path.stat().st_mode & 0o077 for path in (home, home / "kubeconfig")] == [0, 0]

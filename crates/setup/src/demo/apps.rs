@@ -1,12 +1,13 @@
 //! The demo's Applications, and a line about each for a person to read.
 
 use serde_json::{Value, json};
-use trueup_model::{Application, HealthStatus, Phase, SyncStatus, names};
+use trueup_model::{Application, HealthStatus, Phase, ResultCode, SyncStatus, names};
 
 use super::NAMESPACE;
 
 /// Short enough to be a Helm release's name.
 const MAX_NAME: usize = 40;
+const CHANGES_SHOWN: usize = 3;
 
 /// Automated, self-healing and pruning, into a namespace of its own name.
 pub(super) fn application(name: &str, repo_url: &str, path: &str, revision: &str) -> Value {
@@ -85,6 +86,23 @@ pub(super) fn report(app: &Application) -> Option<Report> {
         _ => Standing::UnderWay,
     };
     Some(Report { standing, text })
+}
+
+/// What the last sync did, if it has succeeded. A heal is usually over before the app can be seen OutOfSync.
+pub(super) fn changes(app: &Application) -> Option<String> {
+    let state = app.status.operation_state.as_ref().filter(|state| state.phase == Phase::Succeeded)?;
+    let results = state.sync_result.as_ref()?.resources.iter().filter(|result| result.hook_type.is_none());
+    let messages = results.filter_map(|result| match result.status? {
+        ResultCode::Pruned => Some(format!("{}/{} pruned", result.kind.to_lowercase(), result.name)),
+        ResultCode::Synced if !result.message.ends_with("unchanged") => Some(result.message.clone()),
+        _ => None,
+    });
+    let mut messages: Vec<String> = messages.collect();
+    if messages.len() > CHANGES_SHOWN {
+        let more = messages.split_off(CHANGES_SHOWN).len();
+        messages.push(format!("and {more} more"));
+    }
+    (!messages.is_empty()).then(|| format!("  {:<10} {}", app.metadata.name, messages.join(", ")))
 }
 
 #[cfg(test)]

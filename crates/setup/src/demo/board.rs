@@ -47,7 +47,13 @@ fn note(board: &mut Board, event: Event<'_>) {
         board.remove(&name);
         say(&format!("  {name:<10} deleted"));
     } else if let Some(report) = apps::report(&app) {
-        if board.get(&name).is_none_or(|(_, before)| before.text != report.text) {
+        let before = board.get(&name);
+        if before.is_none_or(|(before, _)| before.status.operation_state != app.status.operation_state)
+            && let Some(changes) = apps::changes(&app)
+        {
+            say(&changes);
+        }
+        if before.is_none_or(|(_, before)| before.text != report.text) {
             say(&report.text);
         }
         board.insert(name, (app, report));

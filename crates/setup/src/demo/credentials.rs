@@ -14,6 +14,7 @@ use trueup_object::yaml;
 
 use super::{DemoError, NAMESPACE};
 
+pub(super) const CONTEXT: &str = "trueup-demo";
 pub(super) const TOKENS: &str = "tokens.csv";
 pub(super) const SIGNING_KEY: &str = "service-accounts.key";
 pub(super) const CERTIFICATES: &str = "tls";
@@ -28,8 +29,8 @@ pub(super) fn write(home: &Path, port: u16) -> Result<PathBuf, DemoError> {
         "kind": "Config",
         "clusters": [{"name": "demo", "cluster": {"server": server, "certificate-authority": authority}}],
         "users": [{"name": "demo", "user": {"token": token}}],
-        "contexts": [{"name": "trueup-demo", "context": {"cluster": "demo", "user": "demo", "namespace": NAMESPACE}}],
-        "current-context": "trueup-demo",
+        "contexts": [{"name": CONTEXT, "context": {"cluster": "demo", "user": "demo", "namespace": NAMESPACE}}],
+        "current-context": CONTEXT,
     });
     let kubeconfig = home.join("kubeconfig");
     write_private(&home.join(TOKENS), &format!("{token},demo,demo,system:masters\n"))?;

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use trueup_model::Application;
 
+use super::credentials::CONTEXT;
+
 pub(super) struct Tour {
     pub(super) kubeconfig: PathBuf,
     /// Directories that the reader's PATH lacks.
@@ -20,9 +22,11 @@ impl Tour {
             let directories: Vec<String> = self.programs.iter().map(|dir| quoted_path(dir)).collect();
             text += &format!("    export PATH={}:\"$PATH\"\n", directories.join(":"));
         }
+        // Pasted into a shell that lacks the export, a command then fails rather than changes a real cluster.
+        let kubectl = format!("kubectl --context {CONTEXT}");
         let things = match &self.sample {
-            Some(repository) => with_sample(&quoted_path(repository)),
-            None => with_own(first_app.unwrap_or(&Application::default())),
+            Some(repository) => with_sample(&kubectl, &quoted_path(repository)),
+            None => with_own(&kubectl, first_app.unwrap_or(&Application::default())),
         };
         for (number, (what, commands)) in (1..).zip(things) {
             text += &format!("\n{number}. {what}\n\n");
@@ -37,13 +41,13 @@ impl Tour {
 
 type Things = [(&'static str, Vec<String>); 3];
 
-fn with_sample(repository: &str) -> Things {
+fn with_sample(kubectl: &str, repository: &str) -> Things {
     [
         (
             "Change the cluster by hand, and see it put back as Git has it:",
             vec![
-                "kubectl -n plain scale deployment web --replicas=9".to_owned(),
-                "kubectl -n plain wait deployment web --for=jsonpath='{.spec.replicas}'=2".to_owned(),
+                format!("{kubectl} -n plain scale deployment web --replicas=9"),
+                format!("{kubectl} -n plain wait deployment web --for=jsonpath='{{.spec.replicas}}'=2"),
             ],
         ),
         (
@@ -51,7 +55,7 @@ fn with_sample(repository: &str) -> Things {
             vec![
                 format!("echo 'replicas: 3' > {repository}/helm/values.yaml"),
                 format!("git -C {repository} commit -am 'Run three workers'"),
-                "kubectl -n helm wait deployment worker --for=jsonpath='{.status.readyReplicas}'=3".to_owned(),
+                format!("{kubectl} -n helm wait deployment worker --for=jsonpath='{{.status.readyReplicas}}'=3"),
             ],
         ),
         (
@@ -59,28 +63,28 @@ fn with_sample(repository: &str) -> Things {
             vec![
                 format!("git -C {repository} rm plain/banner.yaml"),
                 format!("git -C {repository} commit -m 'Take the banner down'"),
-                "kubectl -n plain wait configmap banner --for=delete".to_owned(),
+                format!("{kubectl} -n plain wait configmap banner --for=delete"),
             ],
         ),
     ]
 }
 
-fn with_own(app: &Application) -> Things {
+fn with_own(kubectl: &str, app: &Application) -> Things {
     let name = quoted(&app.metadata.name);
     let mut resources = app.status.resources.iter().filter(|resource| !resource.hook);
     let victim = resources.find(|resource| ["ConfigMap", "Deployment", "Service"].contains(&resource.kind.as_str()));
     let second = match victim {
         Some(victim) => {
-            let kubectl = format!("kubectl -n {}", quoted(&victim.namespace));
+            let kubectl = format!("{kubectl} -n {}", quoted(&victim.namespace));
             let object = format!("{} {}", victim.kind.to_lowercase(), quoted(&victim.name));
             let commands = vec![format!("{kubectl} delete {object}"), format!("{kubectl} wait {object} --for=create")];
             ("Delete an object by hand, and see it put back:", commands)
         }
-        None => ("List what is in the app's namespace:", vec![format!("kubectl -n {name} get all")]),
+        None => ("List what is in the app's namespace:", vec![format!("{kubectl} -n {name} get all")]),
     };
-    let refresh = format!("kubectl annotate application {name} argocd.argoproj.io/refresh=hard --overwrite");
+    let refresh = format!("{kubectl} annotate application {name} argocd.argoproj.io/refresh=hard --overwrite");
     [
-        ("Read the app's status:", vec![format!("kubectl get application {name} -o yaml")]),
+        ("Read the app's status:", vec![format!("{kubectl} get application {name} -o yaml")]),
         second,
         ("Commit to the repository, and the change is deployed within seconds. To render again now:", vec![refresh]),
     ]
