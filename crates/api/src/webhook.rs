@@ -22,7 +22,7 @@ struct Receiver {
     turns: Arc<Semaphore>,
 }
 
-pub fn routes(engine: Engine) -> Router {
+pub(crate) fn routes(engine: Engine) -> Router {
     let receiver = Receiver { engine, turns: Arc::new(Semaphore::new(BODIES_AT_ONCE)) };
     Router::new().route("/api/webhook", post(receive)).with_state(receiver)
 }

@@ -64,6 +64,10 @@ impl Destinations {
         Ok(destination)
     }
 
+    pub(crate) fn connected(&self, server: &str) -> Option<Arc<Destination>> {
+        self.by_server.lock().get(server).cloned()
+    }
+
     pub(crate) fn forget_removed(&self, world: &World) {
         self.by_server.lock().retain(|server, _| world.clusters.iter().any(|cluster| cluster.server == *server));
     }
@@ -81,7 +85,7 @@ impl Destination {
     }
 }
 
-async fn open(entry: &ClusterEntry, own_cluster: &Cluster) -> Result<Cluster, String> {
+pub(crate) async fn open(entry: &ClusterEntry, own_cluster: &Cluster) -> Result<Cluster, String> {
     if entry.server == names::IN_CLUSTER_SERVER {
         let access = entry.access()?;
         if access.bearer_token.is_none() && access.password.is_none() {

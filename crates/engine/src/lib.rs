@@ -16,6 +16,7 @@
 //! - An app whose status would not change is not written.
 
 mod background;
+mod clusters;
 mod compare;
 mod desired;
 mod destination;

@@ -73,7 +73,10 @@ impl ClusterEntry {
             project: data.text("project").to_owned(),
             skip_reconcile: annotations.get(names::SKIP_RECONCILE).is_some_and(|value| value == "true"),
             config: data.secret("config"),
-            digest: Digest::of(&["config", "namespaces", "clusterResources"].map(|key| data.text(key))),
+            digest: Digest::of(&(
+                ["config", "namespaces", "clusterResources"].map(|key| data.text(key)),
+                annotations.get(names::REFRESH),
+            )),
         }
     }
 

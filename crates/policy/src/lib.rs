@@ -23,4 +23,4 @@ pub use backoff::HealBackoff;
 pub use project::{Additions, Cluster, Placement, ProjectRules, global_project_names};
 pub use refusal::Refusal;
 pub use spec::validate_spec;
-pub use window::{Trigger, WindowVerdict};
+pub use window::{Trigger, WindowVerdict, is_window_active};

@@ -127,6 +127,11 @@ impl Timing {
     }
 }
 
+/// Whichever apps it covers. The error says why the window cannot be read.
+pub fn is_window_active(window: &SyncWindow, now: Timestamp) -> Result<bool, String> {
+    Timing::parse(window).map(|timing| timing.at(now).0)
+}
+
 pub(crate) fn judge(windows: &[Window], app: &Placement<'_>, trigger: Trigger, now: Timestamp) -> WindowVerdict {
     let mut covering = Vec::new();
     for window in windows.iter().filter(|window| window.covers(app)) {

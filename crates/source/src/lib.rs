@@ -10,6 +10,7 @@
 //! - No path, symlink or archive entry leads out of a snapshot's root.
 
 pub mod archive;
+mod browse;
 mod client;
 mod context;
 mod error;
@@ -34,6 +35,7 @@ pub use error::SourceError;
 pub use git::{CommitInfo, GitEnvironment};
 pub use remote::{RepoId, RequestCount};
 pub use resolved::{Resolved, SourceKind};
+pub use signature::PublicKey;
 pub use snapshot::Snapshot;
 pub use snapshot::tree::{ContentId, Entry, EntryKind};
 pub use sources::{ChartArchive, Dependency, Sources};

@@ -77,7 +77,7 @@ impl Sources {
         (context.settings, context.credentials) = (settings, credentials);
     }
 
-    fn context(&self) -> Context {
+    pub(crate) fn context(&self) -> Context {
         self.0.context.read().clone()
     }
 
@@ -215,7 +215,7 @@ impl Sources {
     }
 }
 
-fn remote_at(context: &Context, url: &str, access: Access, kind: SourceKind) -> Result<Arc<Remote>> {
+pub(crate) fn remote_at(context: &Context, url: &str, access: Access, kind: SourceKind) -> Result<Arc<Remote>> {
     // An OCI repository of charts is written without a scheme.
     let url = match url.split_once("://") {
         None if kind == SourceKind::Chart => &format!("oci://{}", url.trim()),

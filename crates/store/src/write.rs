@@ -85,10 +85,14 @@ impl Store {
     /// Deletes this very object, and not another that has taken its name.
     pub async fn delete(&self, resource: &Resource, object: &Metadata) -> Result<(), ApiError> {
         self.cluster().delete(resource, self.namespace(), &object.name, &object.uid, "Background").await?;
-        // A finalizer may keep it, in a newer version.
-        let deleted = object.resource_version.parse().unwrap_or(u64::MAX);
-        self.until(resource, &object.name, |shown| shown.is_none_or(|shown| shown > deleted)).await;
+        self.outgrown(resource, object).await;
         Ok(())
+    }
+
+    /// Waits until [`Store::config`] no longer shows this version of the object.
+    pub async fn outgrown(&self, resource: &Resource, object: &Metadata) {
+        let old = object.resource_version.parse().unwrap_or(u64::MAX);
+        self.until(resource, &object.name, |shown| shown.is_none_or(|shown| shown > old)).await;
     }
 
     /// Waits until [`Store::config`] shows the write that the cluster answered with `answer`.

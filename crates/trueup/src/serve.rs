@@ -3,12 +3,12 @@
 use std::{net::SocketAddr, os::unix::fs::DirBuilderExt, path::PathBuf};
 
 use anyhow::Context;
-use axum::{Router, routing::get};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
     task::JoinSet,
 };
+use trueup_api::{Api, Port, Transport};
 use trueup_cluster::Cluster;
 use trueup_engine::{Engine, Services};
 use trueup_render::Renderer;
@@ -34,7 +34,7 @@ pub(crate) struct Options {
     /// Where repositories are cached. Losing it costs only time [default: trueup-UID under TMPDIR]
     #[arg(long, env = "TRUEUP_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Serve plain HTTP
+    /// Serve plain HTTP and h2c, for when something in front does TLS
     #[arg(long, env = "ARGOCD_SERVER_INSECURE")]
     insecure: bool,
     #[command(flatten)]
@@ -43,30 +43,33 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    // Every step of a sync can be resumed, so there is nothing to wait for.
+    let log = logging::start(&options.logging);
+    let port = Port::default();
+    let answering = tokio::spawn(port.clone().serve(listen(options.listen).await?));
+    // Every step of a sync can be resumed, so only the API's calls are waited for.
     tokio::select! {
-        outcome = serve(options) => return outcome,
+        outcome = serve(&options, &port, log) => return outcome,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     tracing::info!("stopping");
-    Ok(())
+    port.shutdown().cancel();
+    Ok(answering.await?)
 }
 
-async fn serve(options: Options) -> anyhow::Result<()> {
-    let log = logging::start(&options.logging);
-    let api =
-        TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
-    let metrics = TcpListener::bind(options.metrics_listen)
-        .await
-        .with_context(|| format!("cannot listen on {}", options.metrics_listen))?;
+async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+async fn serve(options: &Options, port: &Port, log: logging::Log) -> anyhow::Result<()> {
+    let metrics = listen(options.metrics_listen).await?;
     let mut tasks = JoinSet::new();
-    let engine = start_engine(&options, &mut tasks).await?;
+    let engine = start_engine(options, &mut tasks).await?;
     tasks.spawn(log.follow(engine.services().store.config()));
+    let transport = if options.insecure { Transport::Plain } else { Transport::AsConfigured };
+    Api::start(port, engine.clone(), transport, &mut tasks).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %options.listen, "serving");
-    let routes = Router::new().route("/healthz", get("ok\n")).merge(trueup_api::webhook::routes(engine.clone()));
     tokio::select! {
-        outcome = axum::serve(api, routes) => Ok(outcome?),
         outcome = axum::serve(metrics, trueup_api::metrics::routes(engine)) => Ok(outcome?),
         // Going on without one of these would look healthy and not be.
         ended = tasks.join_next() => anyhow::bail!("a task that the controller needs has ended: {ended:?}"),

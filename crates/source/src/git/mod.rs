@@ -83,6 +83,10 @@ impl Git<'_> {
         blocking(move || objects.commit_info(commit)).await
     }
 
+    pub(crate) async fn branches_and_tags(self, fresh_since: Instant) -> Result<[Vec<String>; 2]> {
+        Ok(self.refs(fresh_since).await?.branches_and_tags())
+    }
+
     pub(crate) fn mirror(&self) -> &Arc<Mirror> {
         self.remote.git.mirror.get_or_init(|| self.context.workspace.mirrors.of(&self.remote.route.url))
     }

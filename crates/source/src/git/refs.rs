@@ -63,6 +63,12 @@ impl Refs {
         }
     }
 
+    pub(super) fn branches_and_tags(&self) -> [Vec<String>; 2] {
+        let under =
+            |place| self.by_name.keys().filter_map(|name| name.strip_prefix(place)).map(str::to_owned).collect();
+        ["refs/heads/", TAGS].map(under)
+    }
+
     fn highest_tag(&self, constraint: &Constraint, range: &str, tag_prefix: &str) -> Option<String> {
         let choose = || {
             let start = format!("{TAGS}{tag_prefix}");

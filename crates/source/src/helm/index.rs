@@ -61,6 +61,10 @@ impl Index {
         Ok(Self { releases, charts: charts.ok_or(IndexError::NoEntries)? })
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.charts.keys()
+    }
+
     pub(super) fn releases(&self, chart: &str) -> Result<Option<Vec<Release>>> {
         let Some(span) = self.charts.get(chart) else { return Ok(None) };
         let mut bytes = vec![0; (span.end - span.start) as usize];

@@ -34,11 +34,23 @@ pub(crate) struct Known {
     last_good: Mutex<Option<Arc<Listing>>>,
 }
 
-struct Listing {
+pub(crate) struct Listing {
     index: Index,
     /// Headers that let the server answer "not modified".
     conditions: HeaderMap,
     chosen: Mutex<HashMap<(String, Wanted), Release>>,
+}
+
+impl Listing {
+    pub(crate) fn catalogue(&self) -> Result<Vec<(String, Vec<String>)>> {
+        let mut names: Vec<_> = self.index.names().collect();
+        names.sort();
+        let versions = |name: &String| {
+            let releases = self.index.releases(name)?.unwrap_or_default();
+            Ok((name.clone(), releases.into_iter().map(|release| release.version).collect()))
+        };
+        names.into_iter().map(versions).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -160,7 +172,7 @@ impl Charts<'_> {
 
     async fn find_in_index(self, chart: &str, wanted: Wanted, fresh_since: Instant) -> Result<Release> {
         let known = &self.remote.helm;
-        match known.listing.started_since(fresh_since, || self.list()).await {
+        match self.listing(fresh_since).await {
             Ok(listing) => self.choose(&listing, chart, wanted),
             // An outage does not change what an exact version means.
             Err(error) => {
@@ -182,6 +194,14 @@ impl Charts<'_> {
         let release = release.ok_or_else(|| self.no_version(chart, &key.1))?;
         listing.chosen.lock().insert(key, release.clone());
         Ok(release.clone())
+    }
+
+    pub(crate) async fn listing(self, fresh_since: Instant) -> Result<Arc<Listing>> {
+        if self.remote.route.url.transport != Transport::Http {
+            let problem = "only a Helm repository over HTTP has a list of charts";
+            return Err(SourceError::InvalidUrl { url: self.remote.route.shown(), problem });
+        }
+        self.remote.helm.listing.started_since(fresh_since, || self.list()).await
     }
 
     async fn list(self) -> Result<Arc<Listing>> {

@@ -25,7 +25,22 @@ pub(super) enum Login {
 impl Registry<'_> {
     /// `path` is below the repository, as in `tags/list`.
     pub(super) async fn ask(self, method: Method, path: &str) -> Result<Response> {
-        let (route, url) = (&self.remote.route, format!("{}/{path}", self.base_url()?));
+        self.ask_at(method, format!("{}/{path}", self.base_url()?)).await
+    }
+
+    /// Logs in to the registry as a whole, since a repository of charts is only a prefix. A registry may turn a
+    /// stranger away here and still serve it public charts.
+    pub(crate) async fn greet(self) -> Result<()> {
+        let route = &self.remote.route;
+        let answer = self.ask_at(Method::GET, format!("{}/", self.registry_url())).await;
+        match answer.and_then(|response| route.successful(response, "a registry")) {
+            Err(SourceError::Denied { .. }) if !route.access.has_credentials() => Ok(()),
+            answer => answer.map(drop),
+        }
+    }
+
+    async fn ask_at(self, method: Method, url: String) -> Result<Response> {
+        let route = &self.remote.route;
         let send = async |login: Login| {
             let request = self.remote.request(self.context, method.clone(), &url)?.header("accept", MANIFEST_TYPES);
             self.remote.count("oci");
@@ -64,9 +79,14 @@ impl Registry<'_> {
                 problem: "its path is not an OCI repository's name",
             });
         }
+        Ok(format!("{}/{}", self.registry_url(), route.url.path))
+    }
+
+    fn registry_url(self) -> String {
+        let route = &self.remote.route;
         let scheme = if route.access.oci_over_http { "http" } else { "https" };
         let host = if route.url.authority == "docker.io" { "registry-1.docker.io" } else { &route.url.authority };
-        Ok(format!("{scheme}://{host}/v2/{}", route.url.path))
+        format!("{scheme}://{host}/v2")
     }
 
     async fn token(self, challenge: &HashMap<String, &str>) -> Result<Confidential> {
@@ -79,8 +99,8 @@ impl Registry<'_> {
         let is_safe = |realm: &&&str| realm.starts_with("https://") || route.access.oci_over_http;
         let realm = challenge.get("realm").filter(is_safe);
         let realm = realm.ok_or_else(|| route.unreadable("the registry names no HTTPS address to log in at"))?;
-        let scope = format!("repository:{}:pull", route.url.path);
-        let query = [("scope", Some(scope.as_str())), ("service", challenge.get("service").copied())];
+        let scope = (!route.url.path.is_empty()).then(|| format!("repository:{}:pull", route.url.path));
+        let query = [("scope", scope.as_deref()), ("service", challenge.get("service").copied())];
         let request = route.authorise(self.remote.request(self.context, Method::GET, realm)?.query(&query));
         let issued: Issued = route.json(route.send(request).await?, "the registry's token").await?;
         issued.token.or(issued.access_token).map(Confidential::new).ok_or_else(|| route.denied("no token was issued"))

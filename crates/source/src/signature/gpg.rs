@@ -19,13 +19,25 @@ const REFUSALS: [(&str, &str); 5] = [
     ("ERRSIG", "is signed with a key that is not in argocd-gpg-keys-cm"),
 ];
 
-pub(super) struct Keyring {
+const MAX_LISTED_KEYS: usize = 1000;
+
+#[derive(Clone, Debug, Default)]
+pub struct PublicKey {
+    pub id: String,
+    pub fingerprint: String,
+    pub owner: String,
+    /// Such as `rsa4096` or `ed25519`.
+    pub algorithm: String,
+    pub armoured: String,
+}
+
+pub(crate) struct Keyring {
     home: TempDir,
 }
 
 impl Keyring {
     /// A key that gpg cannot read is left out, and its signatures then count as those of an unknown key.
-    pub(super) async fn import(keys: &[String], scratch: &Path, timeout: Duration) -> Result<Self> {
+    pub(crate) async fn import(keys: &[String], scratch: &Path, timeout: Duration) -> Result<Self> {
         let home = fs::create_dir_all(scratch).and_then(|()| TempDir::new_in(scratch)).map_err(SourceError::storage)?;
         let keyring = Self { home };
         // An options file of its own keeps newer versions from choosing their key daemon.
@@ -52,10 +64,49 @@ impl Keyring {
         Ok(verdict(code == Some(0), &String::from_utf8_lossy(&output.stdout)))
     }
 
+    pub(crate) async fn public_keys(&self, timeout: Duration) -> Result<Vec<PublicKey>> {
+        let listing = self.gpg(timeout).args(["--with-colons", "--list-keys"]).run().await?;
+        let mut keys = listed_keys(&String::from_utf8_lossy(&listing.stdout));
+        if keys.len() > MAX_LISTED_KEYS {
+            return Err(SourceError::TooLarge {
+                what: "the keyring".into(),
+                limit: MAX_LISTED_KEYS as u64,
+                unit: "keys",
+            });
+        }
+        for key in &mut keys {
+            let exported = self.gpg(timeout).args(["--armor", "--export", &key.fingerprint]).run().await?;
+            key.armoured = String::from_utf8_lossy(&exported.stdout).into_owned();
+        }
+        Ok(keys)
+    }
+
     fn gpg(&self, timeout: Duration) -> Program {
         let options = ["--batch", "--no-tty", "--no-autostart", "--no-auto-key-retrieve", "--trust-model=always"];
         Program::new("gpg", timeout).env("GNUPGHOME", self.home.path()).args(options)
     }
+}
+
+/// A key's first fingerprint and user are its own; those after them belong to subkeys and aliases.
+fn listed_keys(listing: &str) -> Vec<PublicKey> {
+    let mut keys = Vec::<PublicKey>::new();
+    for line in listing.lines() {
+        let field = |number| line.split(':').nth(number).unwrap_or_default().replace(r"\x3a", ":");
+        match (field(0).as_str(), keys.last_mut()) {
+            ("pub", _) => {
+                let algorithm = match (field(16), field(3).as_str()) {
+                    (curve, _) if !curve.is_empty() => curve,
+                    (_, "17") => format!("dsa{}", field(2)),
+                    _ => format!("rsa{}", field(2)),
+                };
+                keys.push(PublicKey { id: field(4), algorithm, ..PublicKey::default() });
+            }
+            ("fpr", Some(key)) if key.fingerprint.is_empty() => key.fingerprint = field(9),
+            ("uid", Some(key)) if key.owner.is_empty() => key.owner = field(9),
+            _ => {}
+        }
+    }
+    keys
 }
 
 fn verdict(succeeded: bool, status: &str) -> Verdict {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gix::objs::{CommitRefIter, Kind, TagRefIter};
-use gpg::Keyring;
+pub(crate) use gpg::Keyring;
+pub use gpg::PublicKey;
 use lru::LruCache;
 use parking_lot::Mutex;
 pub(crate) use policy::Demand;

@@ -1,0 +1,118 @@
+//! The ways in to the handlers: REST, gRPC and gRPC-Web. What they have in common is here.
+
+mod grpc;
+mod rest;
+mod stream;
+
+use std::{net::SocketAddr, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use axum::{
+    body::Body,
+    extract::{ConnectInfo, Request, State},
+    response::Response,
+};
+use bytes::Bytes;
+use futures::FutureExt;
+use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tonic::Code;
+use trueup_schema::{Access, Method};
+
+use crate::{Api, ApiError, Call, OpenCall, calls::Answer};
+
+/// Several times the largest object that Kubernetes stores.
+const MAX_REQUEST_BYTES: usize = 16 << 20;
+const MAX_OPEN_REQUEST_BYTES: usize = 64 << 10;
+const BODY_DEADLINE: Duration = Duration::from_secs(60);
+
+/// Takes every request that has no route of its own.
+pub(crate) async fn enter(State(api): State<Arc<Api>>, request: Request) -> Response {
+    let content_type = request.headers().get(header::CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+    if content_type.starts_with(b"application/grpc-web") {
+        grpc::serve_web(api, request).await
+    } else if content_type.starts_with(b"application/grpc") {
+        grpc::serve(api, request).await
+    } else {
+        rest::serve(api, request).await
+    }
+}
+
+/// An error, where HTTP may have a more exact status than the one that its code implies.
+struct Refusal {
+    error: ApiError,
+    status: StatusCode,
+}
+
+impl<E: Into<ApiError>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        Self { status: error.status(), error }
+    }
+}
+
+/// One request on its way to a handler.
+struct Passage {
+    call: OpenCall,
+}
+
+impl Passage {
+    fn new(api: Arc<Api>, parts: &mut Parts) -> Self {
+        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or(([0; 4], 0).into(), |info| info.0);
+        let headers = Arc::new(std::mem::take(&mut parts.headers));
+        Self { call: Call { api, caller: None, headers, peer, added_headers: Arc::default() } }
+    }
+
+    /// Checks the token, and only then reads the body.
+    async fn admit(&mut self, method: &Method, body: Body) -> Result<Bytes, Refusal> {
+        let access = self.call.api.calls.access(method);
+        match self.call.api.logins.caller(&self.call.headers).await {
+            Ok(caller) => {
+                self.call.add_headers(caller.renewal());
+                self.call.caller = Some(caller);
+            }
+            Err(_) if access == Some(Access::Open) => {}
+            Err(error) => return Err(error.into()),
+        }
+        match access {
+            Some(Access::Open) => read(body, MAX_OPEN_REQUEST_BYTES).await,
+            Some(Access::Token) => read(body, MAX_REQUEST_BYTES).await,
+            None => Err(crate::calls::unserved(&method.name).into()),
+        }
+    }
+
+    async fn run(&self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
+        let call = self.call.clone();
+        let handled = async move { call.api.clone().calls.run(method, call, request).await };
+        // A change goes on when its client hangs up, or it could be made and never audited.
+        let outcome = match method.only_reads() {
+            true => AssertUnwindSafe(handled).catch_unwind().await.ok(),
+            false => tokio::spawn(handled).await.ok(),
+        };
+        match outcome.unwrap_or_else(|| Err(ApiError::internal("the call failed; see the server's log"))) {
+            Ok(Answer::Many(replies)) => stream::supervise(&self.call, replies).await.map(Answer::Many),
+            Err(error) if error.code == Code::Internal => {
+                tracing::error!(method = method.name, %error, "a call failed");
+                Err(error)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn finish(self, mut response: Response) -> Response {
+        let added: HeaderMap = std::mem::take(&mut self.call.added_headers.lock());
+        response.headers_mut().extend(added);
+        response
+    }
+}
+
+async fn read(body: Body, limit: usize) -> Result<Bytes, Refusal> {
+    match tokio::time::timeout(BODY_DEADLINE, Limited::new(body, limit).collect()).await {
+        Ok(Ok(collected)) => Ok(collected.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refusal {
+            error: ApiError::exhausted(format!("the request is larger than {limit} bytes")),
+            status: StatusCode::PAYLOAD_TOO_LARGE,
+        }),
+        Ok(Err(_)) => Err(ApiError::invalid("the request's body is cut short or malformed").into()),
+        Err(_) => Err(ApiError::new(Code::Cancelled, "the request's body did not arrive in time").into()),
+    }
+}

@@ -1,0 +1,42 @@
+//! The handlers, one module for each service of the schema.
+
+mod certificates;
+mod clusters;
+mod config_maps;
+mod connections;
+mod events;
+mod gpg_keys;
+mod projects;
+mod repositories;
+mod secrets;
+mod settings;
+
+pub(crate) use connections::Connections;
+use serde::Deserialize;
+use serde_json::Value;
+use trueup_model::Metadata;
+use trueup_schema::Message;
+
+use crate::{ApiError, Calls};
+
+pub(crate) fn all() -> Calls {
+    let mut calls = Calls::default();
+    certificates::register(&mut calls);
+    clusters::register(&mut calls);
+    gpg_keys::register(&mut calls);
+    projects::register(&mut calls);
+    repositories::register(&mut calls);
+    settings::register(&mut calls);
+    calls
+}
+
+/// The value as the schema's `message` has it: without empty fields, and without any that it lacks.
+fn canonical(message: &str, value: Value) -> Result<Value, ApiError> {
+    let message = Message::named(message).ok_or_else(|| ApiError::internal(format!("the schema has no {message}")))?;
+    Ok(message.conform(value)?.message)
+}
+
+/// Of an object that the cluster gave us.
+fn metadata_of(object: &Value) -> Metadata {
+    Metadata::deserialize(&object["metadata"]).unwrap_or_default()
+}

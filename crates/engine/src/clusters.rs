@@ -1,0 +1,32 @@
+//! What the API asks about clusters and projects.
+
+use std::sync::Arc;
+
+use trueup_cluster::{ApiError, Discovery};
+use trueup_model::ClusterEntry;
+use trueup_source::Sources;
+
+use crate::{Engine, destination};
+
+impl Engine {
+    /// With the credentials of this moment, which a write through the API may just have changed.
+    pub fn sources(&self) -> &Sources {
+        self.0.world();
+        &self.0.services.sources
+    }
+
+    pub fn permits_source(&self, project: &str, url: &str) -> bool {
+        self.0.world().tenant(project).is_ok_and(|tenant| tenant.rules.check_source(url).is_ok())
+    }
+
+    /// None unless an app has had us connect, and the cluster has answered or failed to.
+    pub fn discovery_of(&self, server: &str) -> Option<Result<Arc<Discovery>, ApiError>> {
+        self.0.destinations.connected(server)?.live.discovery()
+    }
+
+    /// Tries credentials that need not be stored yet, and returns the cluster's version.
+    pub async fn probe(&self, entry: &ClusterEntry) -> Result<String, String> {
+        let cluster = destination::open(entry, self.0.services.store.cluster()).await?;
+        cluster.discover(None).await.map(|found| found.server_version).map_err(|error| error.to_string())
+    }
+}
