@@ -131,7 +131,13 @@ impl SyncRun {
                     self.state.message = message;
                     return Step::Wait { until: earliest(until, deadline.filter(|deadline| *deadline > view.now)) };
                 }
-                Verdict::End { phase, message } => retry::end_attempt(&mut self.state, phase, message, view.now),
+                Verdict::End { phase, mut message } => {
+                    // A manual sync's options are not the spec's, so no condition speaks of them.
+                    if !self.options.unknown.is_empty() {
+                        message = format!("{message} (unknown options ignored: {})", self.options.unknown.join(", "));
+                    }
+                    retry::end_attempt(&mut self.state, phase, message, view.now);
+                }
             }
         }
         match retry::due(&self.state) {

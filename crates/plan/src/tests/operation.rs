@@ -100,6 +100,11 @@ fn an_operation_that_asks_for_nothing_is_an_error() {
 }
 
 #[test]
+fn an_option_that_has_no_effect_is_named_in_the_message() {
+    Driver::with_options(&["ConfigMap/a"], &[], &["Force=true"]).expect("apply a", Succeeded, "ignored: Force=true");
+}
+
+#[test]
 fn a_long_error_keeps_its_beginning_and_its_end() {
     let mut sync = Driver::new(&["Job/a"], &[]);
     let Step::Act { mut actions, .. } = sync.step() else { panic!("no apply") };
