@@ -1,14 +1,24 @@
 //! Which kinds an API server has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde::Deserialize;
 use trueup_object::{Digest, GroupKind, SmolStr, split_api_version};
 
-use crate::{ApiError, Cluster, Resource, client::Call};
+use crate::{
+    ApiError, Cluster, Resource,
+    client::{Call, within},
+    resource::version_path,
+};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
+
+/// A dead aggregated server must not hold up the discovery of the rest.
+const DIRECT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub struct Discovery {
@@ -88,7 +98,40 @@ impl Cluster {
         }
         let answer = self.call(Call { accept: AGGREGATED, ..Call::get(root) }).await?;
         let too_old = "it has no aggregated discovery; Kubernetes 1.27 or later is needed";
-        Ok(serde_json::from_slice::<List>(&answer).map_err(|_| ApiError::Unreadable(too_old.into()))?.items)
+        let List { items: mut groups } =
+            serde_json::from_slice(&answer).map_err(|_| ApiError::Unreadable(too_old.into()))?;
+        let stale = groups.iter_mut().flat_map(|Group { metadata, versions }| {
+            versions.iter_mut().filter(|version| version.freshness == "Stale").map(|version| (&metadata.name, version))
+        });
+        let questions: Vec<_> = stale.map(|(group, version)| self.ask_directly(group, version)).collect();
+        futures::future::join_all(questions).await;
+        Ok(groups)
+    }
+
+    /// The aggregated list can go on calling a version stale long after it answers again.
+    async fn ask_directly(&self, group: &str, version: &mut Version) {
+        #[derive(Deserialize)]
+        struct List {
+            resources: Vec<Listed>,
+        }
+        #[derive(Deserialize)]
+        struct Listed {
+            name: SmolStr,
+            kind: SmolStr,
+            namespaced: bool,
+            verbs: Option<Vec<SmolStr>>,
+        }
+        let path = version_path(&format!("{group}/{}", version.version));
+        let Ok(answer) = within(DIRECT_PATIENCE, self.get_path(&path)).await else { return };
+        let Ok(List { resources }) = serde_json::from_slice(&answer) else { return };
+        let entry = |Listed { name, kind, namespaced, verbs }| Entry {
+            resource: name,
+            response_kind: Some(ResponseKind { kind }),
+            scope: if namespaced { "Namespaced" } else { "Cluster" }.into(),
+            verbs,
+        };
+        version.resources = resources.into_iter().filter(|listed| !listed.name.contains('/')).map(entry).collect();
+        version.freshness = "Current".into();
     }
 }
 

@@ -80,6 +80,8 @@ impl Site {
         let (options, mut warnings) = (SyncOptions::parse(spec.sync_options()), tenant.rules.warnings().to_vec());
         warnings.extend(options.unknown.iter().map(|option| format!("the sync option {option} is not supported")));
         warnings.extend(app.unknown_fields.iter().map(|field| format!("the field {field} is not supported")));
+        let additions = app.metadata.annotations.keys().filter(|name| name.starts_with(names::OWN_PREFIX));
+        warnings.extend(additions.map(|name| format!("the annotation {name} is not supported, and has no effect")));
         Ok(Self {
             engine: engine.clone(),
             instance: app.key.instance_name(store.namespace()),

@@ -85,6 +85,10 @@ impl Targets {
         })
     }
 
+    pub(crate) fn are_volatile(&self) -> bool {
+        self.list.iter().any(|target| target.is_resource() && !target.volatile.is_empty())
+    }
+
     pub(crate) fn has_applications(&self) -> bool {
         self.list.iter().any(|target| target.key.is(&Resource::APPLICATIONS.group_kind()))
     }

@@ -11,7 +11,7 @@ use crate::{Shared, ingest::Header};
 /// Discovery and OpenAPI follow a definition after a moment, with no event of their own. So we look several times.
 const AFTERSHOCKS: [Duration; 4] =
     [Duration::from_millis(100), Duration::from_millis(500), Duration::from_secs(2), Duration::from_secs(6)];
-const RETRY: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(10);
 const ROUTINE: Duration = Duration::from_secs(600);
 
 pub(crate) async fn keep_current(shared: Arc<Shared>) {

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use trueup_object::{Digest, GroupKind, ObjectKey, SmolStr};
 
+use crate::supervisor::DESCENDANTS;
+
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Interest {
     /// The kinds that the app's objects have, or may still have.
@@ -117,7 +119,9 @@ impl Interests {
     }
 
     pub(crate) fn apps_with(&self, matches: impl Fn(&GroupKind) -> bool) -> impl Iterator<Item = &SmolStr> {
-        let declared = self.apps.iter().filter(|(_, registered)| registered.watched.iter().any(&matches));
+        let concerns_all = DESCENDANTS.iter().any(&matches);
+        let declared =
+            self.apps.iter().filter(|(_, registered)| concerns_all || registered.watched.iter().any(&matches));
         let straying = self.strays.iter().filter(|(_, kinds)| kinds.iter().any(&matches));
         declared.map(|(app, _)| app).chain(straying.map(|(app, _)| app)).collect::<Vec<_>>().into_iter()
     }

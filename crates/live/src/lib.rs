@@ -176,9 +176,11 @@ impl Live {
         self.shared.index.read().tracked_by(app)
     }
 
-    /// The images of the Pods among and below these objects, sorted.
-    pub fn images_under<'a>(&self, roots: impl IntoIterator<Item = &'a ObjectKey>) -> Vec<String> {
-        self.shared.index.read().images_under(roots)
+    /// The images of the Pods among and below these objects, sorted. None while Pods are being listed.
+    pub fn images_under<'a>(&self, roots: impl IntoIterator<Item = &'a ObjectKey>) -> Option<Vec<String>> {
+        let index = self.shared.index.read();
+        let is_listed = |kind| index.state(kind) != KindState::Pending;
+        supervisor::DESCENDANTS.iter().all(is_listed).then(|| index.images_under(roots))
     }
 
     /// The objects of a namespace that have no owner, each with the app whose mark it carries.

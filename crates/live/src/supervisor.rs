@@ -13,7 +13,7 @@ use trueup_object::GroupKind;
 use crate::{KindState, Shared, index::Origin, ingest};
 
 /// What lies between a workload and its images.
-const DESCENDANTS: [GroupKind; 3] =
+pub(crate) const DESCENDANTS: [GroupKind; 3] =
     [GroupKind::of("", "Pod"), GroupKind::of("apps", "ReplicaSet"), GroupKind::of("batch", "Job")];
 const TIDY_EVERY: Duration = Duration::from_secs(600);
 /// An interruption that is over sooner, such as a restart of the API server, is not reported.

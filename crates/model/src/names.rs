@@ -22,6 +22,9 @@ pub const IGNORE_RESOURCE_UPDATES: &str = "argocd.argoproj.io/ignore-resource-up
 pub const PART_OF: &str = "app.kubernetes.io/part-of";
 pub const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 
+/// Starts the annotations that trueup adds to Argo CD's.
+pub const OWN_PREFIX: &str = "trueup.gitops/";
+
 pub const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 pub const PRE_DELETE_FINALIZER: &str = "pre-delete-finalizer.argocd.argoproj.io";
 pub const POST_DELETE_FINALIZER: &str = "post-delete-finalizer.argocd.argoproj.io";

@@ -142,10 +142,11 @@ pub(crate) fn health(site: &Site, comparison: &Comparison) -> HealthStatus {
     judged.filter_map(|live| Some(live.health.as_ref()?.status)).max().unwrap_or(HealthStatus::Healthy)
 }
 
-pub(crate) fn summary(site: &Site, comparison: &Comparison, is_app_of_apps: bool) -> Summary {
+pub(crate) fn set_summary(status: &mut Status, site: &Site, comparison: &Comparison, is_app_of_apps: bool) {
     let mut external_urls = comparison.links.clone();
     external_urls.sort();
     external_urls.dedup();
     let existing = comparison.items.iter().filter(|item| present(item).is_some()).map(|item| &item.key);
-    Summary { external_urls, images: site.live().images_under(existing), is_app_of_apps }
+    let images = site.live().images_under(existing).unwrap_or_else(|| std::mem::take(&mut status.summary.images));
+    status.summary = Summary { external_urls, images, is_app_of_apps };
 }

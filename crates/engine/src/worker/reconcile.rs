@@ -115,7 +115,7 @@ impl Worker {
         report::set_sync(status, &site.spec, verdict, rendered.revisions());
         report::set_source_types(status, &site.spec, rendered);
         report::set_resources(status, site, comparison);
-        status.summary = report::summary(site, comparison, targets.has_applications());
+        report::set_summary(status, site, comparison, targets.has_applications());
         let traits = targets.list.iter().map(|target| target.planned.traits);
         if let Some(finalizers) = trueup_plan::hook_finalizers(&pass.app.metadata.finalizers, traits) {
             pass.app.metadata.finalizers = finalizers;

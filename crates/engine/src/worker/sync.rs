@@ -116,19 +116,17 @@ impl Worker {
                     }
                 },
             };
-            let is_torn = run.origin == Origin::Resumed
-                && has_results(run)
-                && rendered.manifests().any(|m| !m.volatile.is_empty());
             run.sync.pin(&rendered.revisions());
             run.rendered = Some(rendered);
-            if is_torn {
-                return Err(Halt::refused(
-                    "the sync was interrupted, and its manifests differ each time that they are rendered".into(),
-                ));
-            }
         }
+        let is_first_fit = run.targets.is_none();
         let known = run.targets.as_ref().or(self.targets.as_ref());
         run.targets = run.rendered.as_ref().map(|rendered| Targets::fit(rendered, site, discovery, known));
+        // The waves still to come would get other random values than those that are done.
+        let is_torn = is_first_fit && run.origin == Origin::Resumed && has_results(run);
+        if is_torn && run.targets.as_ref().is_some_and(|targets| targets.are_volatile()) {
+            return Err(Halt::refused("the sync was interrupted, and its manifests differ at each render".into()));
+        }
         Ok(())
     }
 
