@@ -127,7 +127,8 @@ impl Run<'_> {
 
     async fn fetch_chart(&self, Requirement { name, version, repository }: &Requirement) -> Result<ChartArchive> {
         let (project, permitted) = (self.project(), self.request.permits_source);
-        let wanted = Dependency { repository, name, version, project, permitted };
+        let pass_credentials = self.job.source.helm.as_ref().is_some_and(|helm| helm.pass_credentials);
+        let wanted = Dependency { repository, name, version, project, permitted, pass_credentials };
         let archive = self.shared.sources.dependency(wanted, self.fresh_since()).await;
         archive.map_err(|error| Failure::from(error).within(format_args!("dependency {name}")))
     }

@@ -56,7 +56,8 @@ impl Clients {
 
 impl Profile {
     fn build(&self) -> Result<Client, String> {
-        let mut builder = Client::builder().connect_timeout(self.timeout).read_timeout(self.timeout);
+        // A `Referer` would hand a signed query to the server that we are redirected to.
+        let mut builder = Client::builder().referer(false).connect_timeout(self.timeout).read_timeout(self.timeout);
         if let Some((proxy, no_proxy)) = &self.proxy {
             let proxy = Proxy::all(proxy.expose()).map_err(|_| "proxy is not valid")?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(no_proxy)));

@@ -32,6 +32,8 @@ impl Route {
         match (&self.access.password, &self.access.bearer_token) {
             (Some(password), _) => request.basic_auth(username, Some(password.expose())),
             (None, Some(token)) => request.bearer_auth(token.expose()),
+            // Some servers take a token as the user name.
+            (None, None) if !username.is_empty() => request.basic_auth(username, None::<&str>),
             (None, None) => request,
         }
     }

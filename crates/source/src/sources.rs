@@ -50,6 +50,8 @@ pub struct Dependency<'a> {
     pub project: &'a str,
     /// Whether the project permits a repository URL. If not, the chart is asked for without credentials.
     pub permitted: &'a (dyn Fn(&str) -> bool + Sync),
+    /// Whether the repository's password also goes to another server that its index names.
+    pub pass_credentials: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -154,7 +156,8 @@ impl Sources {
     }
 
     pub async fn dependency(&self, dependency: Dependency<'_>, fresh_since: Instant) -> Result<ChartArchive> {
-        let (context, Dependency { repository, name, version, project, permitted }) = (&self.context(), dependency);
+        let (context, Dependency { repository, name, version, project, permitted, pass_credentials }) =
+            (&self.context(), dependency);
         let url = match repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:")) {
             Some(alias) => {
                 context.credentials.url_named(alias, project).filter(|url| permitted(url)).ok_or_else(|| {
@@ -169,7 +172,7 @@ impl Sources {
         let remote = remote_at(context, url, access, SourceKind::Chart)?;
         let charts = Charts { context, remote: &remote };
         let release = charts.find(name, Wanted::Dependency(version.to_owned()), fresh_since).await?;
-        let key = (remote.serial, Chart { name: name.to_owned(), release, pass_credentials: false });
+        let key = (remote.serial, Chart { name: name.to_owned(), release, pass_credentials });
         let download = || async {
             let bytes = charts.archive(&key.1).await?;
             self.0.dependencies.weigh(&key, bytes.len());

@@ -10,6 +10,9 @@ from lab.objects import config
 from lab.pki import Authority
 from lab.registry import package
 
+# The cases read trueup's own error messages.
+pytestmark = pytest.mark.extension
+
 
 @pytest.fixture(params=["git", "helm"])
 def published(request, hub, name):

@@ -9,6 +9,8 @@ from lab.gitea import PASSWORD, USER, Gitea, ssh_key
 from lab.objects import config
 from lab.registry import Registry, package
 
+# The cases read trueup's own error messages.
+pytestmark = pytest.mark.extension
 CHART = {"templates/shown.yaml": config("{{ .Chart.Name }}", version="{{ .Chart.Version }}")}
 
 

@@ -9,6 +9,9 @@ from lab.gpg import Keyring, hub_with_keys
 from lab.hub import OPEN_PROJECT, argo
 from lab.objects import config
 
+# The cases read trueup's own error messages.
+pytestmark = pytest.mark.extension
+
 
 @pytest.fixture(scope="module")
 def keys(scratch):

@@ -97,7 +97,13 @@ impl Access {
             fields.refuse("tlsClientCertData", "and tlsClientCertKey must be given together");
         }
         let workload_identity = fields.flag("useAzureWorkloadIdentity").then_some("useAzureWorkloadIdentity");
-        if let Some(key) = UNSUPPORTED_KEYS.into_iter().find(|key| data.secret(key).is_some()).or(workload_identity) {
+        let cloud_identity = UNSUPPORTED_KEYS.into_iter().find(|key| data.secret(key).is_some()).or(workload_identity);
+        // Any other login comes first, in Argo CD too.
+        let logins = [&access.password, &access.bearer_token, &access.ssh_key];
+        if let Some(key) = cloud_identity
+            && logins.iter().all(|login| login.is_none())
+            && access.github_app.is_none()
+        {
             fields.refuse(key, "is not supported; use a password, a token, an SSH key or a GitHub App");
         }
         access.problem = fields.problem.map(|problem| format!("Secret {name}: {problem}"));

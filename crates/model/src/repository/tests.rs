@@ -81,6 +81,12 @@ fn a_secret_that_cannot_be_used_says_why_without_its_values() {
 }
 
 #[test]
+fn a_cloud_identity_beside_a_password_is_no_problem() {
+    let secret: &[_] = &[("url", "https://git.invalid/a"), ("password", "p"), ("gcpServiceAccountKey", "{}")];
+    assert_eq!(credentials(&[secret], &[]).access("https://git.invalid/a", "default").problem, None);
+}
+
+#[test]
 fn urls_are_taken_apart() {
     for (url, transport, address, host, path) in [
         (

@@ -91,6 +91,7 @@ async fn a_password_serves_only_its_project_and_its_server() {
     assert_eq!(lab.read(&source, "a").await, "private");
     assert_eq!(store.state.lock().log.iter().map(|it| it.2.clone()).collect::<Vec<_>>(), ["".into(), basic("me:pw")]);
 
+    store.demand("me:pw");
     for (repository, is_permitted, wanted) in [
         ("@team", true, "1.2.3"),
         (&*url, true, "1.2.3"),
@@ -98,7 +99,14 @@ async fn a_password_serves_only_its_project_and_its_server() {
         ("alias:team", false, "no repository Secret that the project permits"),
     ] {
         let permitted = &move |_: &str| is_permitted;
-        let dependency = Dependency { repository, name: "shop", version: "1.2", project: "default", permitted };
+        let dependency = Dependency {
+            repository,
+            name: "shop",
+            version: "1.2",
+            project: "default",
+            permitted,
+            pass_credentials: true,
+        };
         let found = lab.sources.dependency(dependency, Instant::now()).await;
         assert_says(found.map_or_else(|error| error.to_string(), |archive| archive.version), wanted);
     }
