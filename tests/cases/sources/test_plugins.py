@@ -42,14 +42,15 @@ class Sidecar:
             self.process = None
 
 
-@pytest.fixture(params=["trueup", "argocd"])
+@pytest.fixture(params=["own", "argocd"])
 def sidecar(request, tmp_path):
-    """Either product must work with either server."""
-    if request.param == "argocd" and "ARGOCD" not in os.environ:
+    """The product's own server, or Argo CD's, which a sidecar may keep."""
+    server = request.config.getoption("product") if request.param == "own" else request.param
+    if server == "argocd" and "ARGOCD" not in os.environ:
         pytest.skip("needs ARGOCD")
     # A socket's path may have about a hundred bytes.
     with tempfile.TemporaryDirectory(dir="/tmp") as sockets:
-        started = Sidecar(tmp_path, Path(sockets), request.param)
+        started = Sidecar(tmp_path, Path(sockets), server)
         yield started
         started.stop()
 
@@ -80,7 +81,7 @@ def test_a_plugin_renders_by_name_or_by_discovery_and_follows_the_whole_reposito
 
 
 @pytest.mark.beyond
-@pytest.mark.parametrize("sidecar", ["trueup"], indirect=True)
+@pytest.mark.parametrize("sidecar", ["own"], indirect=True)
 def test_an_app_whose_plugin_is_down_is_not_pruned(deploy, hub, sidecar):
     """Argo CD renders the directory as plain YAML, finds nothing, and prunes."""
     sidecar.start(STAMP)
