@@ -12,6 +12,7 @@
 //! - Every change leaves an Event and a log line with the user.
 //! - No reply holds a credential: replies are built from lists of what may be shown.
 
+mod auth;
 mod call;
 mod calls;
 mod doors;

@@ -10,13 +10,14 @@ use axum::{
 use http::{StatusCode, Uri};
 use tower::ServiceExt;
 
-use crate::{Api, doors, webhook};
+use crate::{Api, auth, doors, webhook};
 
 pub(crate) fn all(api: &Arc<Api>) -> Router {
     let routes = Router::new()
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .route("/api/openapi.json", get(description))
+        .merge(auth::routes())
         .fallback(doors::enter)
         .with_state(api.clone())
         .merge(webhook::routes(api.engine.clone()));

@@ -73,7 +73,8 @@ impl Profile {
     }
 }
 
-fn trusting(certificates: &str, identity: Option<&[u8]>) -> Result<ClientConfig, &'static str> {
+/// Trusts these PEM certificates beside the system's.
+pub fn trusting(certificates: &str, identity: Option<&[u8]>) -> Result<ClientConfig, &'static str> {
     let listed = CertificateDer::pem_slice_iter(certificates.as_bytes()).collect::<Result<Vec<_>, _>>();
     let listed = listed.ok().filter(|listed| !listed.is_empty()).ok_or(BAD_CERTIFICATES)?;
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());

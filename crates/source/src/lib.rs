@@ -31,6 +31,7 @@ mod tests;
 mod version;
 pub mod webhook;
 
+pub use client::trusting;
 pub use error::SourceError;
 pub use git::{CommitInfo, GitEnvironment};
 pub use remote::{RepoId, RequestCount};

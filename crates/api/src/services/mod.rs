@@ -1,5 +1,6 @@
 //! The handlers, one module for each service of the schema.
 
+mod account;
 mod certificates;
 mod clusters;
 mod config_maps;
@@ -8,7 +9,9 @@ mod events;
 mod gpg_keys;
 mod projects;
 mod repositories;
+mod role_tokens;
 mod secrets;
+mod session;
 mod settings;
 
 pub(crate) use connections::Connections;
@@ -21,11 +24,14 @@ use crate::{ApiError, Calls};
 
 pub(crate) fn all() -> Calls {
     let mut calls = Calls::default();
+    account::register(&mut calls);
     certificates::register(&mut calls);
     clusters::register(&mut calls);
     gpg_keys::register(&mut calls);
     projects::register(&mut calls);
     repositories::register(&mut calls);
+    role_tokens::register(&mut calls);
+    session::register(&mut calls);
     settings::register(&mut calls);
     calls
 }

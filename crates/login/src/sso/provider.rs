@@ -7,7 +7,7 @@ use http::{Method, Response};
 use http_body_util::{BodyExt, Limited};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, jwk::Jwk};
 use parking_lot::RwLock;
-use reqwest::{Body, Certificate, Client, RequestBuilder, redirect};
+use reqwest::{Body, Client, RequestBuilder, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
@@ -159,10 +159,9 @@ fn client(connection: &Connection) -> Result<Client, String> {
     let builder = match &connection.trust {
         Trust::SystemRoots => builder,
         Trust::Anyone => builder.tls_danger_accept_invalid_certs(true),
-        Trust::Only(pem) => {
-            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-            builder.tls_certs_only(roots.ok_or("the root CA holds no PEM certificate")?)
-        }
+        Trust::Also(pem) => builder.tls_backend_preconfigured(
+            trueup_source::trusting(pem, None).map_err(|_| "the root CA is not a PEM certificate")?,
+        ),
     };
     builder.timeout(TIMEOUT).user_agent("trueup").build().map_err(|error| root_cause(&error))
 }

@@ -49,8 +49,8 @@ pub struct Connection {
 pub enum Trust {
     #[default]
     SystemRoots,
-    /// PEM.
-    Only(String),
+    /// These PEM certificates, beside the system's.
+    Also(String),
     Anyone,
 }
 
@@ -139,7 +139,7 @@ fn dex(
     let trust = match ["ca.crt", "tls.crt"].map(|key| objects.dex_tls.text(key)).into_iter().find(|pem| !pem.is_empty())
     {
         _ if !strict || via.starts_with("http:") => Trust::Anyone,
-        Some(pem) => Trust::Only(pem.to_owned()),
+        Some(pem) => Trust::Also(pem.to_owned()),
         None => return Err(setting.problem("server.dex.server.strict.tls needs the Secret argocd-dex-server-tls")),
     };
     let [client_id, cli_client_id] = DEX_CLIENTS.map(str::to_owned);
@@ -182,7 +182,7 @@ fn provider(fields: &mut Fields<'_>) -> Result<OidcSettings, String> {
         connection: Connection {
             issuer,
             via: None,
-            trust: present(fields.text("rootCA")?).map_or(Trust::SystemRoots, Trust::Only),
+            trust: present(fields.text("rootCA")?).map_or(Trust::SystemRoots, Trust::Also),
         },
         dex: None,
     })
@@ -251,7 +251,6 @@ impl Fields<'_> {
         Ok(parsed.filter(|duration| !duration.is_zero()))
     }
 
-    /// `$key` is a value of `argocd-secret`, and `$name:key` one of a Secret labelled as part of Argo CD.
     fn resolve(&mut self, name: &str, value: Value) -> Result<String, String> {
         let text = match value {
             Value::String(text) => text,
@@ -259,18 +258,14 @@ impl Fields<'_> {
             _ => return Err(format!("{name}: expected text")),
         };
         let Some(reference) = text.strip_prefix('$') else { return Ok(text) };
-        let found = match reference.split_once(':') {
-            Some((secret, key)) => self.objects.labelled_secrets.get(secret).map_or("", |data| data.text(key)),
-            None => self.objects.secret.text(reference),
-        };
-        if found.is_empty() {
+        let Some(found) = self.objects.referenced(reference) else {
             self.remarks.push(format!(
                 "{name}: begins with $, but names no key of argocd-secret or of a Secret labelled \
                  app.kubernetes.io/part-of=argocd"
             ));
             return Ok(text);
-        }
-        Ok(found.trim().to_owned())
+        };
+        Ok(found.to_owned())
     }
 
     fn finish(self) -> impl Iterator<Item = String> {
