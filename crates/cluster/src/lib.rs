@@ -8,6 +8,7 @@
 mod client;
 mod discovery;
 mod error;
+mod logs;
 mod resource;
 mod verbs;
 mod watch;

@@ -114,12 +114,17 @@ impl Cluster {
         propagation: &str,
     ) -> Result<Bytes, ApiError> {
         let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": propagation});
-        self.call(Call::with_body(Method::DELETE, &object_path(resource, namespace, name)?, &options)).await
+        self.delete_with(resource, namespace, name, &options).await
+    }
+
+    /// `options` is a `DeleteOptions`.
+    pub async fn delete_with(&self, resource: &Resource, namespace: &str, name: &str, options: &Value) -> Result<Bytes, ApiError> {
+        self.call(Call::with_body(Method::DELETE, &object_path(resource, namespace, name)?, options)).await
     }
 }
 
 /// Without a name or its namespace, a path would address a whole collection.
-fn object_path(resource: &Resource, namespace: &str, name: &str) -> Result<String, ApiError> {
+pub(crate) fn object_path(resource: &Resource, namespace: &str, name: &str) -> Result<String, ApiError> {
     let unusable = |segment| matches!(segment, "" | "." | "..");
     let missing = match () {
         () if unusable(name) => "name",

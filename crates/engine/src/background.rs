@@ -10,11 +10,15 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::inspect::Findings;
+
 #[derive(Default)]
 pub(crate) struct Mailbox {
     bell: Notify,
     /// When a webhook last said that a repository has changed.
     pushed_at: Mutex<Option<Instant>>,
+    /// What the worker last found, for the API. None until it has compared the app.
+    pub(crate) findings: Mutex<Option<Arc<Findings>>>,
 }
 
 impl Mailbox {

@@ -1,6 +1,6 @@
 //! A cluster that apps deploy to. It is connected when the first app needs it, and fails alone.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::{Arc, Weak}};
 
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
@@ -11,11 +11,12 @@ use trueup_model::{ClusterAccess, ClusterEntry, Settings, names};
 use trueup_object::Digest;
 use trueup_render::Capabilities;
 
-use crate::{schemas::SchemaCache, world::World};
+use crate::{inspect::Grove, schemas::SchemaCache, world::World};
 
 pub(crate) struct Destination {
     pub(crate) live: Live,
     pub(crate) schemas: SchemaCache,
+    pub(crate) grove: Mutex<Weak<Grove>>,
     /// Of all that the connection and the cache were made from.
     pub(crate) digest: Digest,
     capabilities: Mutex<Option<(Digest, Arc<Capabilities>)>>,
@@ -58,7 +59,7 @@ impl Destinations {
                 exclusions: exclusions.clone(),
             };
             let live = Live::start(cluster, scope, self.wake.clone());
-            Arc::new(Destination { live, schemas: SchemaCache::default(), digest, capabilities: Mutex::default() })
+            Arc::new(Destination { live, schemas: SchemaCache::default(), grove: Mutex::default(), digest, capabilities: Mutex::default() })
         });
         all.insert(entry.server.clone(), destination.clone());
         Ok(destination)

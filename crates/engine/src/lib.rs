@@ -22,6 +22,7 @@ mod desired;
 mod destination;
 mod effects;
 mod housekeeping;
+mod inspect;
 mod report;
 mod schedule;
 mod schemas;
@@ -37,6 +38,7 @@ use std::{
 
 use background::Mailbox;
 use destination::Destinations;
+pub use inspect::{Compared, InspectError, Inspection, LiveObject, Outline, Tree};
 use parking_lot::{Mutex, RwLock};
 use schedule::Schedule;
 use tokio::{task::JoinSet, time::Instant};

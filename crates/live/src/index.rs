@@ -157,6 +157,14 @@ impl Index {
         images.into_iter().map(SmolStr::to_string).collect()
     }
 
+    pub(crate) fn version_of(&self, key: &ObjectKey) -> Option<u64> {
+        self.record(key).map(|record| record.version)
+    }
+
+    pub(crate) fn children_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        self.children.get(&Digest::of(key)).into_iter().flatten().cloned().collect()
+    }
+
     pub(crate) fn ownerless_in(&self, namespace: &str) -> Vec<(ObjectKey, Option<SmolStr>)> {
         let mut found = Vec::new();
         for (kind, all) in &self.kinds {

@@ -15,6 +15,7 @@ mod definitions;
 mod index;
 mod ingest;
 mod interest;
+mod relatives;
 mod supervisor;
 mod sweep;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use index::{KindState, Observation};
 pub use ingest::Object;
 pub use interest::Interest;
 use parking_lot::RwLock;
+pub use relatives::Relatives;
 use serde_json::Value;
 use tokio::{sync::Notify, task::JoinSet};
 use trueup_cluster::{ApiError, Cluster, Discovery, Resource};

@@ -78,7 +78,7 @@ fn start(shared: &Arc<Shared>, kind: &GroupKind, plan: Plan) -> JoinSet<()> {
     watches
 }
 
-async fn watch(shared: Arc<Shared>, selection: Selection) {
+pub(crate) async fn watch(shared: Arc<Shared>, selection: Selection) {
     let (resource, namespace) = (&selection.resource, selection.namespace.as_str());
     let kind = resource.group_kind();
     let (mut origin, mut interrupted_at) = (Origin::List, None);

@@ -1,4 +1,6 @@
-//! Keeps Secrets' values out of messages.
+//! Keeps Secrets' values out of replies and messages.
+
+use std::collections::HashMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
@@ -6,6 +8,61 @@ use serde_json::Value;
 use crate::{LAST_APPLIED, ObjectExt, json};
 
 pub const MASK: &str = "++++++++";
+
+/// Masks several versions of one object, if it is a Secret: its values, those in last-applied, and the annotations
+/// named. Values under one key get runs of `+` that have the same length if they are equal, and only then.
+pub fn secrets(versions: &mut [&mut Value], annotations: &[String]) {
+    if !versions.iter().any(|version| version.is_secret()) {
+        return;
+    }
+    let mut runs = Runs::default();
+    for version in versions {
+        runs.cover(version, annotations);
+        let Some(text) = version.pointer_mut("/metadata/annotations").and_then(|all| all.get_mut(LAST_APPLIED)) else {
+            continue;
+        };
+        let applied = text.as_str().and_then(|text| json::parse(text.as_bytes()).ok()).filter(Value::is_object);
+        *text = applied.map_or(MASK.into(), |mut applied| {
+            runs.cover(&mut applied, annotations);
+            if let Some(Value::Object(nested)) = applied.pointer_mut("/metadata/annotations") {
+                nested.remove(LAST_APPLIED);
+            }
+            applied.to_string().into()
+        });
+    }
+}
+
+/// The values that have been seen under each key.
+#[derive(Default)]
+struct Runs(HashMap<String, Vec<Value>>);
+
+impl Runs {
+    fn cover(&mut self, secret: &mut Value, annotations: &[String]) {
+        if let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|fields| fields.remove("stringData")) {
+            let encoded = |value: Value| value.as_str().map(|text| BASE64_STANDARD.encode(text).into()).unwrap_or(value);
+            secret.map_at_mut(&["data"]).extend(plain.into_iter().map(|(key, value)| (key, encoded(value))));
+        }
+        match secret.get_mut("data") {
+            Some(Value::Object(data)) => data.iter_mut().for_each(|(key, value)| self.replace(key, value)),
+            None | Some(Value::Null) => {}
+            Some(malformed) => *malformed = MASK.into(),
+        }
+        if let Some(Value::Object(all)) = secret.pointer_mut("/metadata/annotations") {
+            let named = all.iter_mut().filter(|(name, _)| annotations.contains(name));
+            named.for_each(|(name, value)| self.replace(&format!("@{name}"), value));
+        }
+    }
+
+    fn replace(&mut self, key: &str, value: &mut Value) {
+        let seen = self.0.entry(key.to_owned()).or_default();
+        let place = seen.iter().position(|other| other == value).unwrap_or_else(|| {
+            seen.push(value.clone());
+            seen.len() - 1
+        });
+        // In steps of four, so that each run is valid base64.
+        *value = "++++".repeat(place + 2).into();
+    }
+}
 
 /// Replaces every value of the given Secrets in `text`: as written, encoded, decoded or escaped, and from their
 /// last-applied annotations too. Objects of other kinds are passed over.
@@ -103,6 +160,27 @@ mod tests {
         ] {
             assert_eq!(secret_values(&format!("invalid: {leak}."), [&secret]), format!("invalid: {MASK}."));
         }
+    }
+
+    #[test]
+    fn masked_versions_differ_where_their_values_did() {
+        let secret = |rest: Value| {
+            let mut secret = json!({"apiVersion": "v1", "kind": "Secret"});
+            secret.map_at_mut(&[]).extend(rest.as_object().unwrap().clone());
+            secret
+        };
+        let applied = json!({"stringData": {"same": "a", "gone": "x"}, "metadata": {"annotations": {LAST_APPLIED: "x"}}});
+        let annotations = json!({LAST_APPLIED: applied.to_string(), "token": "x", "note": "plain"});
+        let mut target = secret(json!({"stringData": {"same": "a", "other": "b", "pin": 7}}));
+        let mut live = secret(json!({"data": {"same": "YQ==", "other": "Yw=="}, "metadata": {"annotations": annotations}}));
+        let mut malformed = secret(json!({"data": "x", "metadata": {"annotations": {LAST_APPLIED: "{x"}}}));
+        secrets(&mut [&mut target, &mut live, &mut malformed, &mut Value::Null], &["token".into()]);
+
+        assert_eq!(target, secret(json!({"data": {"same": MASK, "other": MASK, "pin": MASK}})));
+        assert_eq!(live["data"], json!({"same": MASK, "other": "++++++++++++"}));
+        let applied = json!({"data": {"same": MASK, "gone": MASK}, "metadata": {"annotations": {}}}).to_string();
+        assert_eq!(live["metadata"]["annotations"], json!({LAST_APPLIED: applied, "token": MASK, "note": "plain"}));
+        assert_eq!(malformed, secret(json!({"data": MASK, "metadata": {"annotations": {LAST_APPLIED: MASK}}})));
     }
 
     #[test]

@@ -193,6 +193,11 @@ impl ProjectRules {
         (warns && count > 0).then(|| format!("Application has {count} orphaned resources"))
     }
 
+    /// The windows that cover the app, each with whether it is active.
+    pub fn windows_over(&self, app: &Placement<'_>, now: Timestamp) -> Vec<(&trueup_model::SyncWindow, bool)> {
+        self.windows.iter().filter_map(|window| window.standing(app, now)).collect()
+    }
+
     pub fn windows(&self, app: &Placement<'_>, trigger: Trigger, now: Timestamp) -> WindowVerdict {
         window::judge(&self.windows, app, trigger, now)
     }

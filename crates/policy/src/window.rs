@@ -66,6 +66,11 @@ impl Window {
         problems.into_iter().map(|problem| format!("{self}: {problem}")).collect()
     }
 
+    /// Whether it is active, if it covers the app. One that cannot be read blocks every sync, and so counts as active.
+    pub(crate) fn standing(&self, app: &Placement<'_>, now: Timestamp) -> Option<(&SyncWindow, bool)> {
+        self.covers(app).then(|| (&self.spec, self.timing.as_ref().map_or(true, |timing| timing.at(now).0)))
+    }
+
     fn covers(&self, app: &Placement<'_>) -> bool {
         let SyncWindow { applications, namespaces, clusters, and_operator, .. } = &self.spec;
         let lists: [(_, &[&str]); 3] = [

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use trueup_cluster::{Event, Resource, Selection};
 use trueup_model::AppKey;
 
-use crate::{Complaint, Config, Store, StoredApp, parse::Parts};
+use crate::{AppChange, Complaint, Config, Store, StoredApp, parse::Parts};
 
 pub(crate) async fn follow(store: Store) {
     let mut config = store.config();
@@ -75,7 +75,8 @@ impl Store {
         let app = Arc::new(StoredApp::new(parts, previous.as_deref()));
         let mut apps = self.0.apps.write();
         if is_news(apps.get(&key)) {
-            apps.insert(key.clone(), app.clone());
+            let change = if apps.insert(key.clone(), app.clone()).is_some() { AppChange::Modified } else { AppChange::Added };
+            let _ = self.0.changes.send((change, app.clone()));
         }
         drop(apps);
         self.announce(&key);
@@ -83,9 +84,11 @@ impl Store {
     }
 
     fn remove(&self, key: &AppKey) {
-        if self.0.apps.write().remove(key).is_some() {
-            self.announce(key);
-        }
+        let mut apps = self.0.apps.write();
+        let Some(app) = apps.remove(key) else { return };
+        let _ = self.0.changes.send((AppChange::Deleted, app));
+        drop(apps);
+        self.announce(key);
     }
 
     fn announce(&self, key: &AppKey) {

@@ -3,11 +3,14 @@
 //! Invariants:
 //! - Nothing is handed out before every collection has been listed once, so "no such project" is never a guess.
 //! - An object that cannot be read is an error in its own place, and hides no other.
-//! - An Application is written only through [`Store::edit`], which names the version that the edit was based on and
-//!   touches nothing but status, operation, finalizers and the refresh annotation.
+//! - The controller writes an Application only through [`Store::edit`], which names the version that the edit was based
+//!   on and touches nothing but status, operation, finalizers and the refresh annotation.
 
+mod app_requests;
 mod apps;
+mod changes;
 mod config;
+mod document;
 mod edit;
 mod events;
 mod parse;
@@ -16,13 +19,14 @@ mod write;
 
 use std::{collections::HashMap, sync::Arc};
 
+pub use changes::{AppChange, AppChanges};
 pub use config::Config;
 pub use edit::{Edit, OperationEdit};
 pub use events::{About, Notice};
 use parking_lot::RwLock;
 pub use stored::StoredApp;
 use tokio::{
-    sync::{Semaphore, mpsc, watch},
+    sync::{Semaphore, broadcast, mpsc, watch},
     task::JoinSet,
 };
 use trueup_cluster::{Cluster, Resource};
@@ -46,6 +50,8 @@ struct Shared {
     apps: RwLock<HashMap<AppKey, Arc<StoredApp>>>,
     apps_listed: watch::Sender<bool>,
     listener: RwLock<Option<Listener>>,
+    /// Sent to while `apps` is locked, so that changes arrive in their order.
+    changes: broadcast::Sender<(AppChange, Arc<StoredApp>)>,
     write_turns: Semaphore,
     notices: mpsc::Sender<serde_json::Value>,
 }
@@ -63,6 +69,7 @@ impl Store {
             apps: RwLock::default(),
             apps_listed: watch::Sender::new(false),
             listener: RwLock::default(),
+            changes: broadcast::Sender::new(changes::QUEUED),
             write_turns: Semaphore::new(WRITES_AT_ONCE),
             notices,
         }));

@@ -17,13 +17,15 @@ pub(crate) struct Parts<'a> {
     pub(crate) status: Option<&'a RawValue>,
     #[serde(borrow)]
     pub(crate) data: Option<&'a RawValue>,
+    #[serde(skip)]
+    pub(crate) whole: &'a [u8],
 }
 
 impl<'a> Parts<'a> {
     pub(crate) fn of(json: &'a [u8]) -> Option<Self> {
         let mut parts: Self = serde_json::from_slice(json).ok()?;
         parts.metadata.annotations.remove(LAST_APPLIED);
-        Some(parts)
+        Some(Self { whole: json, ..parts })
     }
 }
 

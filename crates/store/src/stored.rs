@@ -1,12 +1,12 @@
 //! One version of an Application, in little memory.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde_json::{Map, Value};
-use trueup_model::{AppKey, AppSpec, Metadata, Operation, Status};
-use trueup_object::{Digest, Packed};
+use trueup_model::{AppKey, AppSpec, HealthStatus, Metadata, Operation, Status, SyncStatus, names};
+use trueup_object::{Digest, ObjectExt, json};
 
-use crate::parse::{self, Parts};
+use crate::{document::{Document, Verdicts}, parse::{self, Parts}};
 
 #[derive(Debug)]
 pub struct StoredApp {
@@ -20,7 +20,9 @@ pub struct StoredApp {
     pub unknown_fields: Vec<String>,
     pub operation: Option<Box<Operation>>,
     pub status_digest: Digest,
-    status: Option<Packed>,
+    pub sync: SyncStatus,
+    pub health: Option<HealthStatus>,
+    pub(crate) document: Document,
 }
 
 impl StoredApp {
@@ -37,23 +39,48 @@ impl StoredApp {
             let typed = parse::typed("operation", operation.get().as_bytes());
             typed.map_err(|problem| spec = Err(problem)).ok().map(|(operation, _)| operation)
         });
+        let (status_digest, verdicts) = (Digest::of_bytes(parse::bytes(parts.status)), Verdicts::of(&parts));
+        let same_status = previous.filter(|previous| previous.status_digest == status_digest);
         Self {
+            document: Document::new(&parts, same_status.map(|previous| &previous.document)),
+            sync: verdicts.sync.status,
+            health: verdicts.health.status,
             key: AppKey::new(&parts.metadata.namespace, &parts.metadata.name),
             metadata: parts.metadata,
             spec,
             spec_digest,
             unknown_fields,
             operation,
-            status_digest: Digest::of_bytes(parse::bytes(parts.status)),
-            status: parts.status.map(|status| Packed::from_json(status.get().as_bytes())),
+            status_digest,
         }
+    }
+
+    /// An Application that is not in the cluster, to be checked before it is written.
+    pub fn draft(object: &Value) -> Option<Self> {
+        Some(Self::new(Parts::of(&json::to_vec(object))?, None))
+    }
+
+    /// Known even if the rest of the spec cannot be read.
+    pub fn project(&self) -> Cow<'_, str> {
+        if let Ok(spec) = &self.spec {
+            return spec.project_name().into();
+        }
+        match json::parse::<Value>(&self.to_json()).unwrap_or_default().text_at(&["spec", "project"]) {
+            "" => names::DEFAULT_PROJECT.into(),
+            name => name.to_owned().into(),
+        }
+    }
+
+    /// As the API shows it: without managedFields and last-applied, and with a revision that is still to be written.
+    pub fn to_json(&self) -> Vec<u8> {
+        self.document.shown()
     }
 
     /// A part that cannot be read, which only another writer can have caused, counts as absent.
     pub fn status(&self) -> Status {
-        let Some(packed) = &self.status else { return Status::default() };
-        packed.decode().unwrap_or_else(|_| {
-            let mut parts: Map<String, Value> = packed.decode().unwrap_or_default();
+        let Some(text) = self.document.status() else { return Status::default() };
+        json::parse(&text).unwrap_or_else(|_| {
+            let mut parts: Map<String, Value> = json::parse(&text).unwrap_or_default();
             let read = |parts: Map<_, _>| serde_json::from_value::<Status>(parts.into());
             parts.retain(|name, part| read(Map::from_iter([(name.clone(), part.clone())])).is_ok());
             read(parts).unwrap_or_default()
@@ -61,10 +88,10 @@ impl StoredApp {
     }
 
     pub(crate) fn has_status(&self) -> bool {
-        self.status.is_some()
+        self.document.has_status()
     }
 
-    pub(crate) fn version(&self) -> u64 {
+    pub fn version(&self) -> u64 {
         self.metadata.resource_version.parse().unwrap_or_default()
     }
 }
@@ -72,7 +99,6 @@ impl StoredApp {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use trueup_object::json;
 
     use super::*;
 

@@ -9,10 +9,10 @@ use trueup_model::{Metadata, names};
 
 use crate::{Store, config, parse::Parts};
 
-const WRITER: WriteOptions<'static> = WriteOptions::by("argocd-server");
-const ATTEMPTS: usize = 10;
+pub(crate) const WRITER: WriteOptions<'static> = WriteOptions::by("argocd-server");
+pub(crate) const ATTEMPTS: usize = 10;
 /// The write has happened, so a watch that is down only delays the answer.
-const CATCH_UP: Duration = Duration::from_secs(5);
+pub(crate) const CATCH_UP: Duration = Duration::from_secs(5);
 
 impl Store {
     /// As the cluster has it now.

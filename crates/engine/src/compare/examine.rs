@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use serde_json::Value;
 use tokio::time::Instant;
-use trueup_cluster::{ApiError, Discovery, Resource, WriteOptions};
+use trueup_cluster::{ApiError, Cluster, Discovery, Resource, WriteOptions};
 use trueup_diff::{Apply, Difference, Mode, Schema, Strategy, UpdateRules};
 use trueup_live::Object;
 use trueup_model::{Condition, Health, HealthStatus, condition, names};
@@ -239,23 +239,19 @@ impl<'a> Examiner<'a> {
         let server_side = target.planned.traits.server_side_apply(&site.options);
         let mode = if server_side { site.server_side_mode(&site.options) } else { Mode::ClientSide };
         let apply = ignoring.apply(target, manifest, live, schema, mode);
-        let answer = if site.compare_options.server_side { self.dry_run(resource, &apply).await? } else { None };
+        let answer = if site.compare_options.server_side { dry_run(site.live().cluster(), resource, &apply).await? } else { None };
         let include_webhooks = site.compare_options.include_webhooks;
         let strategy = answer.as_ref().map_or(Strategy::Local, |answer| Strategy::DryRun { answer, include_webhooks });
         Ok(apply.compare(strategy).into_iter().map(|Difference { path, .. }| path).collect())
     }
+}
 
-    async fn dry_run(&self, resource: &Resource, apply: &Apply<'_>) -> Result<Option<Value>, Trouble> {
-        let Some(patch) = apply.dry_run() else { return Ok(None) };
-        let (options, target) = (WriteOptions { manager: names::FIELD_MANAGER, dry_run: true }, apply.target);
-        let answer = self
-            .site
-            .live()
-            .cluster()
-            .patch(resource, target.namespace(), target.name(), patch_of(&patch), options)
-            .await?;
-        Ok(Some(json::parse(&answer).map_err(ApiError::from)?))
-    }
+/// The API server's answer to the apply, if a dry run can show it.
+pub(crate) async fn dry_run(cluster: &Cluster, resource: &Resource, apply: &Apply<'_>) -> Result<Option<Value>, ApiError> {
+    let Some(patch) = apply.dry_run() else { return Ok(None) };
+    let (options, target) = (WriteOptions { manager: names::FIELD_MANAGER, dry_run: true }, apply.target);
+    let answer = cluster.patch(resource, target.namespace(), target.name(), patch_of(&patch), options).await?;
+    Ok(Some(json::parse(&answer)?))
 }
 
 impl Facts {

@@ -6,7 +6,7 @@ use trueup_object::ObjectExt;
 const LINK_PREFIX: &str = "link.argocd.argoproj.io/";
 const IGNORE_DEFAULT_LINKS: &str = "argocd.argoproj.io/ignore-default-links";
 
-pub(super) fn of(object: &Value) -> Vec<String> {
+pub(crate) fn of(object: &Value) -> Vec<String> {
     let annotations = object.at(&["metadata", "annotations"]).as_object().into_iter().flatten();
     let declared = annotations.filter(|(name, _)| name.starts_with(LINK_PREFIX)).filter_map(|(_, link)| link.as_str());
     let mut links: Vec<_> = declared.map(str::to_owned).collect();

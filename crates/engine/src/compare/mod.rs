@@ -2,7 +2,7 @@
 
 mod examine;
 mod ignored;
-mod links;
+pub(crate) mod links;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,7 +10,7 @@ use std::{
 };
 
 use examine::Facts;
-pub(crate) use examine::{Depth, Verdict};
+pub(crate) use examine::{Depth, Verdict, dry_run};
 use futures::StreamExt;
 pub(crate) use ignored::Ignoring;
 use tokio::time::Instant;

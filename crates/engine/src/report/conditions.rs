@@ -1,6 +1,7 @@
 //! The conditions of an Application.
 
 use trueup_model::{AppKey, Condition, Status, Time, condition};
+use trueup_object::ObjectKey;
 
 use crate::{compare::Comparison, site::Site};
 
@@ -29,17 +30,21 @@ pub(crate) fn set_conditions(status: &mut Status, mut found: Vec<Condition>, now
 }
 
 pub(crate) fn orphan_warning(site: &Site, comparison: &Comparison) -> Option<Condition> {
+    let count = orphans(site, comparison.items.iter().map(|item| &item.key)).len();
+    Some(Condition::new(condition::ORPHANED_RESOURCE_WARNING, site.tenant.rules.orphan_warning(count)?))
+}
+
+/// None unless the project monitors them.
+pub(crate) fn orphans<'a>(site: &Site, own: impl Iterator<Item = &'a ObjectKey>) -> Vec<ObjectKey> {
     let (rules, store) = (&site.tenant.rules, &site.engine.services.store);
     if !rules.monitors_orphans() {
-        return None;
+        return Vec::new();
     }
-    let declared: std::collections::HashSet<_> = comparison.items.iter().map(|item| &item.key).collect();
+    let own: std::collections::HashSet<_> = own.collect();
     let exists = |app: &str| store.app(&AppKey::from_instance_name(app, store.namespace())).is_some();
     let unclaimed =
         site.live().ownerless_in(site.namespace()).into_iter().filter(|(_, app)| !app.as_deref().is_some_and(exists));
-    let orphans =
-        unclaimed.filter(|(key, _)| !declared.contains(key) && rules.may_be_orphan(key, site.placement().cluster));
-    Some(Condition::new(condition::ORPHANED_RESOURCE_WARNING, rules.orphan_warning(orphans.count())?))
+    unclaimed.map(|(key, _)| key).filter(|key| !own.contains(key) && rules.may_be_orphan(key, site.placement().cluster)).collect()
 }
 
 #[cfg(test)]

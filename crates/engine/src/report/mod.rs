@@ -2,7 +2,7 @@
 
 mod conditions;
 
-pub(crate) use conditions::{orphan_warning, set_conditions};
+pub(crate) use conditions::{orphan_warning, orphans, set_conditions};
 use trueup_model::{
     AppHealth, AppSpec, Application, ComparedTo, HealthStatus, ResourceStatus, Status, Summary, SyncState, SyncStatus,
     Time,

@@ -1,5 +1,7 @@
 //! The heart of a pass: compare, report, decide, and sync.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use trueup_cluster::Discovery;
 use trueup_model::{Condition, HealthStatus, SyncStatus, condition};
@@ -12,6 +14,7 @@ use super::{
 use crate::{
     background::Background,
     compare::{Comparison, Depth, Verdict, compare},
+    inspect::Findings,
     report,
     site::{Obstacle, Site},
     targets::Targets,
@@ -89,6 +92,7 @@ impl Worker {
         conditions.extend(site.warnings.iter().map(|warning| Condition::new(condition::SETTING_WARNING, warning)));
         conditions.extend(report::orphan_warning(site, &comparison));
         self.fill_status(site, &targets, &comparison, pass);
+        *self.mailbox.findings.lock() = Some(Findings::new(self.targets.clone(), &comparison));
         self.operations.note_heals(&comparison, &mut self.backoff);
         if self.targets.is_some() {
             let error = self.decide(site, &targets, &comparison, pass);
@@ -172,6 +176,7 @@ impl Worker {
         let (now, message) = (Timestamp::now().into(), obstacle.messages().join("; "));
         self.explain(&format!("not compared: {message}"));
         self.obstruct_run(message.clone(), matches!(obstacle, Obstacle::Unavailable(_)), pass);
+        *self.mailbox.findings.lock() = Some(Arc::default());
         let mut conditions = obstacle.conditions();
         if pass.app.metadata.deletion_timestamp.is_some() {
             match obstacle {

@@ -90,7 +90,12 @@ impl Worker {
         if self.writer.is_busy() || pass.sync_is_imminent {
             return;
         }
-        let Some(haste) = self.haste(pass) else {
+        let haste = self.haste(pass);
+        if pass.compared {
+            let unwritten = pass.app.status.sync.as_ref().filter(|_| haste == Some(Haste::Last));
+            self.engine.services.store.show_ahead(&pass.stored, unwritten);
+        }
+        let Some(haste) = haste else {
             // The cluster has it all, though we may not have heard so.
             let receipt = self.operations.hand_over();
             self.operations.confirm(receipt);

@@ -21,6 +21,12 @@ pub struct ServerSettings {
     /// How long the result of checking a repository is shown before it is checked again.
     pub connection_status_lifetime: Duration,
     pub allows_sync_with_replace: bool,
+    /// Whether a sync to another revision than the app's own needs the `override` permission.
+    pub other_revision_is_override: bool,
+    /// How many Pods' logs one request may ask for.
+    pub most_pod_logs: usize,
+    /// The annotations of Secrets that are masked like their values.
+    pub sensitive_annotations: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +55,7 @@ impl ServerCertificate {
 }
 
 impl ServerSettings {
-    pub(super) fn read(Readers { params, .. }: &mut Readers<'_>, objects: &SettingObjects) -> Self {
+    pub(super) fn read(Readers { cm, params }: &mut Readers<'_>, objects: &SettingObjects) -> Self {
         let root_path = params.key_or_variable("server.rootpath", "ARGOCD_SERVER_ROOTPATH").text();
         let root_path = root_path.map(|path| path.trim_matches('/')).filter(|path| !path.is_empty());
         let content_types_key = "server.api.content.types";
@@ -78,6 +84,14 @@ impl ServerSettings {
                 )
                 .duration()
                 .unwrap_or(Duration::from_secs(3600)),
+            other_revision_is_override: cm
+                .key("application.sync.requireOverridePrivilegeForRevisionSync")
+                .flag()
+                .unwrap_or(false),
+            most_pod_logs: cm.key("server.maxPodLogsToRender").parse(str::parse::<usize>).unwrap_or(10),
+            sensitive_annotations: cm.key("resource.sensitive.mask.annotations").text().map_or(Vec::new(), |names| {
+                names.split(',').map(|name| name.trim().to_owned()).collect()
+            }),
             allows_sync_with_replace: params
                 .key_or_variable("server.sync.replace.allowed", "ARGOCD_SYNC_WITH_REPLACE_ALLOWED")
                 .flag()
