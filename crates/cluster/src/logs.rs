@@ -23,7 +23,8 @@ impl Cluster {
         let pod = object_path(&Resource::of("v1", "Pod", "pods", true), namespace, pod)?;
         let body = self.open(Call { accept: "*/*", ..Call::get(&format!("{pod}/log?{}", query.join("&"))) }).await?;
         let reader = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
-        let lines = FramedRead::new(reader, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), LONGEST_LINE));
+        let lines =
+            FramedRead::new(reader, AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), LONGEST_LINE));
         Ok(lines.map(|line| match line {
             Ok(line) => Ok(String::from_utf8_lossy(&line).into_owned()),
             Err(error) => Err(ApiError::Unreadable(error.to_string())),

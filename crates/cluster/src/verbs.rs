@@ -118,7 +118,13 @@ impl Cluster {
     }
 
     /// `options` is a `DeleteOptions`.
-    pub async fn delete_with(&self, resource: &Resource, namespace: &str, name: &str, options: &Value) -> Result<Bytes, ApiError> {
+    pub async fn delete_with(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+        options: &Value,
+    ) -> Result<Bytes, ApiError> {
         self.call(Call::with_body(Method::DELETE, &object_path(resource, namespace, name)?, options)).await
     }
 }

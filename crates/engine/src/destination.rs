@@ -1,6 +1,9 @@
 //! A cluster that apps deploy to. It is connected when the first app needs it, and fails alone.
 
-use std::{collections::HashMap, sync::{Arc, Weak}};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
 
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
@@ -59,7 +62,13 @@ impl Destinations {
                 exclusions: exclusions.clone(),
             };
             let live = Live::start(cluster, scope, self.wake.clone());
-            Arc::new(Destination { live, schemas: SchemaCache::default(), grove: Mutex::default(), digest, capabilities: Mutex::default() })
+            Arc::new(Destination {
+                live,
+                schemas: SchemaCache::default(),
+                grove: Mutex::default(),
+                digest,
+                capabilities: Mutex::default(),
+            })
         });
         all.insert(entry.server.clone(), destination.clone());
         Ok(destination)

@@ -39,7 +39,8 @@ struct Runs(HashMap<String, Vec<Value>>);
 impl Runs {
     fn cover(&mut self, secret: &mut Value, annotations: &[String]) {
         if let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|fields| fields.remove("stringData")) {
-            let encoded = |value: Value| value.as_str().map(|text| BASE64_STANDARD.encode(text).into()).unwrap_or(value);
+            let encoded =
+                |value: Value| value.as_str().map(|text| BASE64_STANDARD.encode(text).into()).unwrap_or(value);
             secret.map_at_mut(&["data"]).extend(plain.into_iter().map(|(key, value)| (key, encoded(value))));
         }
         match secret.get_mut("data") {
@@ -169,10 +170,12 @@ mod tests {
             secret.map_at_mut(&[]).extend(rest.as_object().unwrap().clone());
             secret
         };
-        let applied = json!({"stringData": {"same": "a", "gone": "x"}, "metadata": {"annotations": {LAST_APPLIED: "x"}}});
+        let applied =
+            json!({"stringData": {"same": "a", "gone": "x"}, "metadata": {"annotations": {LAST_APPLIED: "x"}}});
         let annotations = json!({LAST_APPLIED: applied.to_string(), "token": "x", "note": "plain"});
         let mut target = secret(json!({"stringData": {"same": "a", "other": "b", "pin": 7}}));
-        let mut live = secret(json!({"data": {"same": "YQ==", "other": "Yw=="}, "metadata": {"annotations": annotations}}));
+        let mut live =
+            secret(json!({"data": {"same": "YQ==", "other": "Yw=="}, "metadata": {"annotations": annotations}}));
         let mut malformed = secret(json!({"data": "x", "metadata": {"annotations": {LAST_APPLIED: "{x"}}}));
         secrets(&mut [&mut target, &mut live, &mut malformed, &mut Value::Null], &["token".into()]);
 

@@ -149,10 +149,18 @@ impl Sources {
     pub async fn commit_info(&self, resolved: &Resolved) -> Result<CommitInfo> {
         match &resolved.content {
             Content::Commit(target) => {
-                Git { context: &self.context(), remote: &resolved.remote }.commit_info(target).await
+                Git { context: &self.context(), remote: &resolved.remote }
+                    .commit_info(target, resolved.fresh_since)
+                    .await
             }
             _ => Err(resolved.remote.route.unreadable("only a Git source has commits")),
         }
+    }
+
+    /// Those of an image's manifest.
+    pub async fn image_annotations(&self, resolved: &Resolved) -> Result<BTreeMap<String, String>> {
+        let Content::Image(digest) = &resolved.content else { return Ok(BTreeMap::new()) };
+        Registry { context: &self.context(), remote: &resolved.remote }.annotations(digest).await
     }
 
     pub async fn dependency(&self, dependency: Dependency<'_>, fresh_since: Instant) -> Result<ChartArchive> {

@@ -19,7 +19,8 @@ const APPS: &Resource = &Resource::APPLICATIONS;
 impl Store {
     /// Whether the Applications in this namespace are ours.
     pub fn serves_namespace(&self, namespace: &str) -> bool {
-        namespace == self.namespace() || self.0.config.borrow().settings.controller.application_namespaces.matches(namespace)
+        namespace == self.namespace()
+            || self.0.config.borrow().settings.controller.application_namespaces.matches(namespace)
     }
 
     /// As the cluster has it now or, if the cluster does not answer, as it was last seen.
@@ -52,12 +53,18 @@ impl Store {
             let answer = cluster.get(APPS, namespace, name).await?.ok_or_else(|| refused(404, "is gone"))?;
             let found: Value = json::parse(&answer).map_err(ApiError::from)?;
             let project = Some(found.text_at(&["spec", "project"])).filter(|project| !project.is_empty());
-            if found.text_at(&["metadata", "uid"]) != base.metadata.uid || project.unwrap_or(names::DEFAULT_PROJECT) != base.project() {
+            if found.text_at(&["metadata", "uid"]) != base.metadata.uid
+                || project.unwrap_or(names::DEFAULT_PROJECT) != base.project()
+            {
                 return Err(refused(409, "has been replaced or moved meanwhile").into());
             }
             let mut object = found.clone();
             edit(&mut object)?;
-            let written = if object == found { Ok(answer) } else { cluster.replace(APPS, namespace, name, &object, WRITER).await };
+            let written = if object == found {
+                Ok(answer)
+            } else {
+                cluster.replace(APPS, namespace, name, &object, WRITER).await
+            };
             match written {
                 Err(error) if error.is_conflict() && attempt < ATTEMPTS => attempt += 1,
                 written => return Ok(self.take_in(&written?).await?),
@@ -68,7 +75,8 @@ impl Store {
     /// Deletes this very app, and not another that has taken its name.
     pub async fn delete_app(&self, app: &StoredApp) -> Result<(), ApiError> {
         self.cluster().delete(APPS, &app.key.namespace, &app.key.name, &app.metadata.uid, "Background").await?;
-        let stands = |shown: &StoredApp| shown.metadata.uid == app.metadata.uid && shown.metadata.deletion_timestamp.is_none();
+        let stands =
+            |shown: &StoredApp| shown.metadata.uid == app.metadata.uid && shown.metadata.deletion_timestamp.is_none();
         self.wait_for_app(&app.key, CATCH_UP, |shown| !shown.is_some_and(stands)).await;
         Ok(())
     }

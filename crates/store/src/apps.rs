@@ -75,7 +75,8 @@ impl Store {
         let app = Arc::new(StoredApp::new(parts, previous.as_deref()));
         let mut apps = self.0.apps.write();
         if is_news(apps.get(&key)) {
-            let change = if apps.insert(key.clone(), app.clone()).is_some() { AppChange::Modified } else { AppChange::Added };
+            let change =
+                if apps.insert(key.clone(), app.clone()).is_some() { AppChange::Modified } else { AppChange::Added };
             let _ = self.0.changes.send((change, app.clone()));
         }
         drop(apps);

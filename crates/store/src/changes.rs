@@ -36,7 +36,12 @@ impl Store {
     }
 
     /// Waits until `is_ready` accepts the app, or its absence. Says whether that came in time.
-    pub async fn wait_for_app(&self, key: &AppKey, limit: Duration, is_ready: impl Fn(Option<&StoredApp>) -> bool) -> bool {
+    pub async fn wait_for_app(
+        &self,
+        key: &AppKey,
+        limit: Duration,
+        is_ready: impl Fn(Option<&StoredApp>) -> bool,
+    ) -> bool {
         let mut changes = self.0.changes.subscribe();
         let ready = async {
             while !is_ready(self.app(key).as_deref()) {

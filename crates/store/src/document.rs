@@ -131,7 +131,10 @@ mod tests {
                 "status": {"sync": {"status": "Synced", "revision": revision}, "sourceType": "Helm"},
             })
         };
-        let (first, newer) = (Document::new(&parts, None), SyncState { status: SyncStatus::Synced, revision: "new".into(), ..SyncState::default() });
+        let (first, newer) = (
+            Document::new(&parts, None),
+            SyncState { status: SyncStatus::Synced, revision: "new".into(), ..SyncState::default() },
+        );
         assert_eq!([first.set_ahead(Some(&newer)), first.set_ahead(Some(&newer))], [true, false]);
         assert_eq!(first.status().unwrap(), parse::bytes(parts.status));
         assert_eq!(shown(&first), expected("new"));

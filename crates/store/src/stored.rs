@@ -6,7 +6,10 @@ use serde_json::{Map, Value};
 use trueup_model::{AppKey, AppSpec, HealthStatus, Metadata, Operation, Status, SyncStatus, names};
 use trueup_object::{Digest, ObjectExt, json};
 
-use crate::{document::{Document, Verdicts}, parse::{self, Parts}};
+use crate::{
+    document::{Document, Verdicts},
+    parse::{self, Parts},
+};
 
 #[derive(Debug)]
 pub struct StoredApp {

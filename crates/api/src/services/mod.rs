@@ -1,6 +1,7 @@
 //! The handlers, one module for each service of the schema.
 
 mod account;
+mod applications;
 mod certificates;
 mod clusters;
 mod config_maps;
@@ -25,6 +26,7 @@ use crate::{ApiError, Calls};
 pub(crate) fn all() -> Calls {
     let mut calls = Calls::default();
     account::register(&mut calls);
+    applications::register(&mut calls);
     certificates::register(&mut calls);
     clusters::register(&mut calls);
     gpg_keys::register(&mut calls);

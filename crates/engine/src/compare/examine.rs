@@ -239,7 +239,11 @@ impl<'a> Examiner<'a> {
         let server_side = target.planned.traits.server_side_apply(&site.options);
         let mode = if server_side { site.server_side_mode(&site.options) } else { Mode::ClientSide };
         let apply = ignoring.apply(target, manifest, live, schema, mode);
-        let answer = if site.compare_options.server_side { dry_run(site.live().cluster(), resource, &apply).await? } else { None };
+        let answer = if site.compare_options.server_side {
+            dry_run(site.live().cluster(), resource, &apply).await?
+        } else {
+            None
+        };
         let include_webhooks = site.compare_options.include_webhooks;
         let strategy = answer.as_ref().map_or(Strategy::Local, |answer| Strategy::DryRun { answer, include_webhooks });
         Ok(apply.compare(strategy).into_iter().map(|Difference { path, .. }| path).collect())
@@ -247,7 +251,11 @@ impl<'a> Examiner<'a> {
 }
 
 /// The API server's answer to the apply, if a dry run can show it.
-pub(crate) async fn dry_run(cluster: &Cluster, resource: &Resource, apply: &Apply<'_>) -> Result<Option<Value>, ApiError> {
+pub(crate) async fn dry_run(
+    cluster: &Cluster,
+    resource: &Resource,
+    apply: &Apply<'_>,
+) -> Result<Option<Value>, ApiError> {
     let Some(patch) = apply.dry_run() else { return Ok(None) };
     let (options, target) = (WriteOptions { manager: names::FIELD_MANAGER, dry_run: true }, apply.target);
     let answer = cluster.patch(resource, target.namespace(), target.name(), patch_of(&patch), options).await?;

@@ -70,7 +70,11 @@ impl Inspection {
         }
     }
 
-    async fn compare_all(&self, members: Vec<Member<'_>>, dry_runs: Option<&Cluster>) -> Result<Vec<Compared>, InspectError> {
+    async fn compare_all(
+        &self,
+        members: Vec<Member<'_>>,
+        dry_runs: Option<&Cluster>,
+    ) -> Result<Vec<Compared>, InspectError> {
         let (discovery, mut work) = (self.discovery().await?, Vec::new());
         for member in members {
             work.push(Box::pin(self.compare_one(member, &discovery, dry_runs)));
@@ -94,7 +98,8 @@ impl Inspection {
         let mut manifest = target.map(|target| target.manifest(&self.site)).unwrap_or_default();
         let preview = match target.filter(|_| !live.is_null()) {
             Some(target) => self.preview(target, &manifest, &mut live, discovery, dry_runs).await.map_err(|error| {
-                let message = format!("cannot compare {key}: {}", mask::secret_values(&error.to_string(), [&manifest, &live]));
+                let message =
+                    format!("cannot compare {key}: {}", mask::secret_values(&error.to_string(), [&manifest, &live]));
                 let may_pass = !matches!(&error, InspectError::Cluster(error) if !error.is_transient());
                 if may_pass { InspectError::Unavailable(message) } else { InspectError::Invalid(message) }
             })?,
@@ -143,5 +148,6 @@ fn restore_history(side: &mut Value, live: &Value) {
         side.set_annotation(LAST_APPLIED, applied);
     }
     let kept = ["managedFields", "resourceVersion", "uid"].into_iter();
-    side.map_at_mut(&["metadata"]).extend(kept.filter_map(|name| Some((name.to_owned(), live["metadata"].get(name)?.clone()))));
+    side.map_at_mut(&["metadata"])
+        .extend(kept.filter_map(|name| Some((name.to_owned(), live["metadata"].get(name)?.clone()))));
 }

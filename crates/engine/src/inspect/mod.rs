@@ -99,7 +99,8 @@ impl Inspection {
     }
 
     pub async fn discovery(&self) -> Result<Arc<Discovery>, InspectError> {
-        let unavailable = |why: String| InspectError::Unavailable(format!("cluster {}: {why}", self.site.cluster.server));
+        let unavailable =
+            |why: String| InspectError::Unavailable(format!("cluster {}: {why}", self.site.cluster.server));
         let found = eventually(PATIENCE, || self.site.live().discovery()).await;
         found.ok_or_else(|| unavailable("it does not answer".into()))?.map_err(|error| unavailable(error.to_string()))
     }

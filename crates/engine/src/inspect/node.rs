@@ -26,9 +26,11 @@ impl Node {
             reference(owner.api_version(), owner.kind(), namespace, owner.text_at(&["name"]), owner.text_at(&["uid"]))
         };
         let is_pod = object.api_version() == "v1" && object.kind() == "Pod";
-        let revision = object.annotation("deployment.kubernetes.io/revision").map(|number| ("Revision", format!("Rev:{number}")));
+        let revision =
+            object.annotation("deployment.kubernetes.io/revision").map(|number| ("Revision", format!("Rev:{number}")));
         let info = revision.into_iter().chain(if is_pod { pod::info(object) } else { Vec::new() });
-        let mut node = reference(object.api_version(), object.kind(), namespace, object.name(), metadata.text_at(&["uid"]));
+        let mut node =
+            reference(object.api_version(), object.kind(), namespace, object.name(), metadata.text_at(&["uid"]));
         node["parentRefs"] = metadata.list_at(&["ownerReferences"]).iter().map(parent).collect();
         node["info"] = info.map(|(name, value)| json!({"name": name, "value": value})).collect();
         node["images"] = json!(is_pod.then(|| pod::images(object)));
@@ -48,7 +50,9 @@ impl From<Value> for Node {
 
 fn reference(api_version: &str, kind: &str, namespace: &str, name: &str, uid: &str) -> Value {
     let (group, version) = split_api_version(api_version);
-    without_empty(json!({"group": group, "version": version, "kind": kind, "namespace": namespace, "name": name, "uid": uid}))
+    without_empty(
+        json!({"group": group, "version": version, "kind": kind, "namespace": namespace, "name": name, "uid": uid}),
+    )
 }
 
 /// What leads traffic to what: from an Ingress to Services by name, and from those to Pods by label.
@@ -61,8 +65,10 @@ fn networking(object: &Value) -> Value {
         ("networking.k8s.io", "Ingress") => {
             let paths = object.list_at(&["spec", "rules"]).iter().flat_map(|rule| rule.list_at(&["http", "paths"]));
             let backends = paths.map(|path| &path["backend"]).chain([&object["spec"]["defaultBackend"]]);
-            let services: std::collections::BTreeSet<_> = backends.filter_map(|backend| backend["service"]["name"].as_str()).collect();
-            info["targetRefs"] = services.iter().map(|name| reference("", "Service", object.namespace(), name, "")).collect();
+            let services: std::collections::BTreeSet<_> =
+                backends.filter_map(|backend| backend["service"]["name"].as_str()).collect();
+            info["targetRefs"] =
+                services.iter().map(|name| reference("", "Service", object.namespace(), name, "")).collect();
             info["ingress"] = addresses();
         }
         _ => {}

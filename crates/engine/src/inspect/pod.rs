@@ -15,7 +15,8 @@ pub(super) fn info(pod: &Value) -> Vec<(&'static str, String)> {
         let mut declared = pod.list_at(&["spec", "initContainers"]).iter();
         declared.any(|container| container["name"] == *name && container["restartPolicy"] == "Always")
     };
-    let (initial, main) = (pod.list_at(&["status", "initContainerStatuses"]), pod.list_at(&["status", "containerStatuses"]));
+    let (initial, main) =
+        (pod.list_at(&["status", "initContainerStatuses"]), pod.list_at(&["status", "containerStatuses"]));
     let lasting = || initial.iter().filter(|status| is_sidecar(&status["name"])).chain(main);
     let sidecars = pod.list_at(&["spec", "initContainers"]).iter().filter(|container| is_sidecar(&container["name"]));
     let total = pod.list_at(&["spec", "containers"]).len() + sidecars.count();

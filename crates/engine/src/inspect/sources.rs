@@ -30,7 +30,11 @@ impl Inspection {
         let revision = if revision.is_empty() { &source.target_revision } else { revision };
         let resolved = sources.resolve(source, revision, project, Instant::now().into_std()).await;
         resolved.map_err(|error| {
-            if error.is_transient() { InspectError::Unavailable(error.to_string()) } else { InspectError::Invalid(error.to_string()) }
+            if error.is_transient() {
+                InspectError::Unavailable(error.to_string())
+            } else {
+                InspectError::Invalid(error.to_string())
+            }
         })
     }
 
@@ -56,25 +60,42 @@ impl Inspection {
     }
 
     /// The objects that are no longer as these revisions declare them; with `prune`, those that they don't declare too.
-    pub async fn drifted(&self, sources: &[Source], revisions: &[String], prune: bool) -> Result<Vec<ObjectKey>, InspectError> {
+    pub async fn drifted(
+        &self,
+        sources: &[Source],
+        revisions: &[String],
+        prune: bool,
+    ) -> Result<Vec<ObjectKey>, InspectError> {
         let targets = self.fit(&self.render_sources(sources, revisions, false).await?).await?;
         let discovery = self.discovery().await?;
         // Only the kinds that the app uses now are watched, and a key of another kind would never be answered for.
         let comparison = compare(&self.site, &discovery, &targets, Depth::Diff, &mut Memo::default()).await;
-        let unlisted = "some of the kinds that the last sync deployed are not being watched; try again, or sync the app";
+        let unlisted =
+            "some of the kinds that the last sync deployed are not being watched; try again, or sync the app";
         let comparison = comparison.ok_or_else(|| InspectError::Unavailable(unlisted.into()))?;
         if !comparison.blockers.is_empty() {
             return Err(InspectError::Invalid(comparison.blockers.join("; ")));
         }
-        let counts = |verdict: &Verdict| matches!(verdict, Verdict::Differs(_) | Verdict::Missing) || (prune && *verdict == Verdict::Extra);
+        let counts = |verdict: &Verdict| {
+            matches!(verdict, Verdict::Differs(_) | Verdict::Missing) || (prune && *verdict == Verdict::Extra)
+        };
         Ok(comparison.rows().filter(|(_, verdict)| counts(verdict)).map(|(item, _)| item.key.clone()).collect())
     }
 
     fn check_source(&self, source: &Source) -> Result<(), InspectError> {
-        self.site.tenant.rules.check_source(&source.repo_url).map_err(|refusal| InspectError::Invalid(refusal.to_string()))
+        self.site
+            .tenant
+            .rules
+            .check_source(&source.repo_url)
+            .map_err(|refusal| InspectError::Invalid(refusal.to_string()))
     }
 
-    async fn render_sources(&self, sources: &[Source], revisions: &[String], hard: bool) -> Result<Rendered, InspectError> {
+    async fn render_sources(
+        &self,
+        sources: &[Source],
+        revisions: &[String],
+        hard: bool,
+    ) -> Result<Rendered, InspectError> {
         self.check_spec()?;
         sources.iter().try_for_each(|source| self.check_source(source))?;
         let order = Order { sources: sources.to_vec(), revisions: revisions.to_vec(), since: Instant::now(), hard };

@@ -155,7 +155,9 @@ impl Inspection {
             Observation::Present(object) if object.body.is_some() => object.body.as_ref()?.to_value(),
             _ => match self.site.live().cluster().get(resource, &key.namespace, &key.name).await {
                 Ok(answer) => json::parse(&answer?).ok()?,
-                Err(error) => return Some(Arc::new(Node::bare(key, &resource.api_version, unknown(error.to_string())))),
+                Err(error) => {
+                    return Some(Arc::new(Node::bare(key, &resource.api_version, unknown(error.to_string()))));
+                }
             },
         };
         let health = self.site.engine.services.scripts.health(&body, self.site.settings()).await;

@@ -44,7 +44,10 @@ pub(crate) fn orphans<'a>(site: &Site, own: impl Iterator<Item = &'a ObjectKey>)
     let exists = |app: &str| store.app(&AppKey::from_instance_name(app, store.namespace())).is_some();
     let unclaimed =
         site.live().ownerless_in(site.namespace()).into_iter().filter(|(_, app)| !app.as_deref().is_some_and(exists));
-    unclaimed.map(|(key, _)| key).filter(|key| !own.contains(key) && rules.may_be_orphan(key, site.placement().cluster)).collect()
+    unclaimed
+        .map(|(key, _)| key)
+        .filter(|key| !own.contains(key) && rules.may_be_orphan(key, site.placement().cluster))
+        .collect()
 }
 
 #[cfg(test)]

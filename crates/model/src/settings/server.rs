@@ -89,9 +89,10 @@ impl ServerSettings {
                 .flag()
                 .unwrap_or(false),
             most_pod_logs: cm.key("server.maxPodLogsToRender").parse(str::parse::<usize>).unwrap_or(10),
-            sensitive_annotations: cm.key("resource.sensitive.mask.annotations").text().map_or(Vec::new(), |names| {
-                names.split(',').map(|name| name.trim().to_owned()).collect()
-            }),
+            sensitive_annotations: cm
+                .key("resource.sensitive.mask.annotations")
+                .text()
+                .map_or(Vec::new(), |names| names.split(',').map(|name| name.trim().to_owned()).collect()),
             allows_sync_with_replace: params
                 .key_or_variable("server.sync.replace.allowed", "ARGOCD_SYNC_WITH_REPLACE_ALLOWED")
                 .flag()

@@ -78,9 +78,10 @@ impl Git<'_> {
         Ok(Target::unnamed(shared.lasting(fresh_since, |_| true, || self.complete(revision)).await?))
     }
 
-    pub(crate) async fn commit_info(self, target: &Target) -> Result<CommitInfo> {
+    pub(crate) async fn commit_info(self, target: &Target, fresh_since: Instant) -> Result<CommitInfo> {
         let (objects, commit) = (self.obtain(target, History::Configured).await?, target.commit);
-        blocking(move || objects.commit_info(commit)).await
+        let tags = self.admit(fresh_since).await?.tags_at(commit);
+        Ok(CommitInfo { tags, ..blocking(move || objects.commit_info(commit)).await? })
     }
 
     pub(crate) async fn branches_and_tags(self, fresh_since: Instant) -> Result<[Vec<String>; 2]> {

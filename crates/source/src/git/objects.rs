@@ -27,6 +27,7 @@ pub struct CommitInfo {
     pub author: String,
     pub date: jiff::Timestamp,
     pub message: String,
+    pub tags: Vec<String>,
 }
 
 pub(crate) struct Objects {
@@ -118,6 +119,7 @@ impl Objects {
             author: format!("{} <{}>", author.name, author.email),
             date: jiff::Timestamp::from_second(author.seconds()).unwrap_or_default(),
             message: commit.message.to_string().trim_end().to_owned(),
+            tags: Vec::new(),
         })
     }
 

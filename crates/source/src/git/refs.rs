@@ -69,6 +69,11 @@ impl Refs {
         ["refs/heads/", TAGS].map(under)
     }
 
+    pub(super) fn tags_at(&self, commit: ContentId) -> Vec<String> {
+        let names = self.by_name.iter().filter(|(_, (target, _))| *target == commit).map(|(name, _)| name);
+        names.filter_map(|name| name.strip_prefix(TAGS)).map(str::to_owned).collect()
+    }
+
     fn highest_tag(&self, constraint: &Constraint, range: &str, tag_prefix: &str) -> Option<String> {
         let choose = || {
             let start = format!("{TAGS}{tag_prefix}");

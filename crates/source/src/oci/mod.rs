@@ -2,6 +2,7 @@
 
 mod session;
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Instant;
@@ -46,6 +47,7 @@ impl Default for Known {
 struct Manifest {
     config: Descriptor,
     layers: Vec<Descriptor>,
+    annotations: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -183,6 +185,10 @@ impl Registry<'_> {
         };
         let (files, found) = Download::start(route, response, "the image's layer", limit)?.parse(unpack).await?;
         self.check_digest(digest, &found).map(|()| files)
+    }
+
+    pub(crate) async fn annotations(self, digest: &str) -> Result<BTreeMap<String, String>> {
+        Ok(self.manifest(digest).await?.annotations.unwrap_or_default())
     }
 
     fn layer_of(self, manifest: &Manifest) -> Result<&Descriptor> {
