@@ -20,7 +20,11 @@ impl Logins {
         let signed = Signed::read(&text).ok();
         let is_providers = signed.as_ref().is_some_and(|signed| signed.token.holder() == Holder::ProviderUser);
         let token = match signed {
-            Some(signed) => authenticate::verify(&snapshot, signed).await.ok(),
+            Some(signed) => match authenticate::verify(&snapshot, signed).await {
+                // The token may well be good, and its user must not be told that it has been revoked.
+                Err(unknown @ AccessError::Unavailable(_)) => return Err(unknown),
+                outcome => outcome.ok(),
+            },
             None => None,
         };
         // The grant can yield new tokens when the one at hand has expired, so it is revoked in any case.

@@ -63,7 +63,7 @@ impl Provider {
         match self.refresh().await {
             Ok(known) if known.has_signed(signed) => Ok(()),
             Ok(_) => Err(AccessError::invalid_session("token signature is invalid")),
-            Err(_) => Err(AccessError::invalid_session("the provider's keys cannot be fetched")),
+            Err(_) => Err(AccessError::Unavailable("the provider's keys cannot be fetched".to_owned())),
         }
     }
 

@@ -103,7 +103,10 @@ impl Logins {
                 sso.set_cookies(&self.jar(snapshot, request), &mut renewal, &tokens.id_token, grant.as_ref())?;
                 token
             }
-            None => authenticate::verify(snapshot, signed).await?,
+            None => authenticate::verify(snapshot, signed).await.map_err(|error| match error {
+                AccessError::Unavailable(why) => AccessError::invalid_session(why),
+                other => other,
+            })?,
         };
         sso.add_groups(&mut token, grant.and_then(|grant| grant.access_token)).await.map_err(|problem| {
             tracing::warn!(user = token.subject(), "cannot fetch the groups: {problem}");
