@@ -52,6 +52,7 @@ pub struct Api {
     engine: Engine,
     logins: Logins,
     calls: Calls,
+    call_counts: metrics::CallCounts,
     connections: services::Connections,
     shutdown: CancellationToken,
 }
@@ -69,6 +70,7 @@ impl Api {
         let api = Arc::new(Self {
             logins: Logins::start(store.clone(), serves_tls, tasks).await,
             calls: services::all(),
+            call_counts: metrics::CallCounts::default(),
             connections: services::Connections::default(),
             shutdown: port.shutdown(),
             engine,

@@ -9,10 +9,11 @@ use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::ApiError;
+use crate::{ApiError, RequestCounts, RequestKind};
 
 /// Above the API server's own limit of a minute, so that its error is the one that we report.
 const DEADLINE: Duration = Duration::from_secs(70);
@@ -29,6 +30,7 @@ pub struct Cluster {
 struct Connection {
     config: Config,
     client: OnceCell<Client>,
+    counts: Mutex<RequestCounts>,
 }
 
 pub(crate) struct Call<'a> {
@@ -81,7 +83,10 @@ impl Cluster {
     fn new(mut config: Config) -> Self {
         // kube would retry a dead aggregated API for minutes.
         config.default_retry = false;
-        Self { connection: Arc::new(Connection { config, client: OnceCell::new() }), impersonated: None }
+        Self {
+            connection: Arc::new(Connection { config, client: OnceCell::new(), counts: Mutex::default() }),
+            impersonated: None,
+        }
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -91,6 +96,11 @@ impl Cluster {
 
     pub fn impersonating(&self, user: &str) -> Self {
         Self { connection: self.connection.clone(), impersonated: Some(user.into()) }
+    }
+
+    /// Under every identity.
+    pub fn request_counts(&self) -> RequestCounts {
+        self.connection.counts.lock().clone()
     }
 
     async fn client(&self) -> Result<&Client, ApiError> {
@@ -118,6 +128,8 @@ impl Cluster {
         loop {
             let response = self.client().await?.send(self.request(call)?).await?;
             let status = response.status();
+            let kind = RequestKind::of(&call.method, call.path, status.as_u16());
+            *self.connection.counts.lock().entry(kind).or_default() += 1;
             if status.is_success() {
                 return Ok(response);
             }

@@ -10,6 +10,7 @@ mod discovery;
 mod error;
 mod logs;
 mod resource;
+mod tally;
 mod verbs;
 mod watch;
 
@@ -17,5 +18,6 @@ pub use client::Cluster;
 pub use discovery::{Discovery, Served};
 pub use error::ApiError;
 pub use resource::Resource;
+pub use tally::{RequestCounts, RequestKind};
 pub use verbs::{PatchType, WriteOptions};
 pub use watch::{Event, Selection};

@@ -15,6 +15,7 @@ use crate::inspect::Findings;
 #[derive(Default)]
 pub(crate) struct Mailbox {
     bell: Notify,
+    pub(crate) figures: Mutex<crate::AppFigures>,
     /// When a webhook last said that a repository has changed.
     pushed_at: Mutex<Option<Instant>>,
     /// What the worker last found, for the API. None until it has compared the app.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use tracing::Instrument;
 use trueup_cluster::Discovery;
-use trueup_model::{Source, SourceType, Status};
+use trueup_model::{Source, SourceType, Status, names};
 use trueup_object::Digest;
 use trueup_render::{LastSync, RenderError, Rendered, Request};
 
@@ -37,6 +38,7 @@ impl Order {
         let last = status.history.last().cloned();
         let types = status.source_types.iter().chain([&status.source_type]);
         let source_types: Vec<_> = types.filter_map(|name| SourceType::named(name)).collect();
+        let span = tracing::info_span!(target: names::TRACED, "render", %app, hard = self.hard);
         async move {
             let request = Request {
                 name: &app.name,
@@ -55,7 +57,7 @@ impl Order {
                     source_types: &source_types,
                 }),
             };
-            engine.services.renderer.render(&request).await
+            engine.services.renderer.render(&request).instrument(span).await
         }
     }
 }

@@ -14,11 +14,12 @@ use trueup_model::{ClusterAccess, ClusterEntry, Settings, names};
 use trueup_object::Digest;
 use trueup_render::Capabilities;
 
-use crate::{inspect::Grove, schemas::SchemaCache, world::World};
+use crate::{figures::ComparisonTimes, inspect::Grove, schemas::SchemaCache, world::World};
 
 pub(crate) struct Destination {
     pub(crate) live: Live,
     pub(crate) schemas: SchemaCache,
+    pub(crate) comparison_times: ComparisonTimes,
     pub(crate) grove: Mutex<Weak<Grove>>,
     /// Of all that the connection and the cache were made from.
     pub(crate) digest: Digest,
@@ -65,6 +66,7 @@ impl Destinations {
             Arc::new(Destination {
                 live,
                 schemas: SchemaCache::default(),
+                comparison_times: ComparisonTimes::default(),
                 grove: Mutex::default(),
                 digest,
                 capabilities: Mutex::default(),

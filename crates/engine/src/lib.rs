@@ -21,6 +21,7 @@ mod compare;
 mod desired;
 mod destination;
 mod effects;
+mod figures;
 mod housekeeping;
 mod inspect;
 mod report;
@@ -38,8 +39,10 @@ use std::{
 
 use background::Mailbox;
 use destination::Destinations;
+pub use figures::{AppFigures, ClusterFigures};
 pub use inspect::{Compared, InspectError, Inspection, LiveObject, Outline, Tree};
 use parking_lot::{Mutex, RwLock};
+use prometheus_client::metrics::histogram::Histogram;
 use schedule::Schedule;
 use tokio::{task::JoinSet, time::Instant};
 use trueup_model::{AppKey, Source};
@@ -67,6 +70,7 @@ struct Shared {
     world: Mutex<Option<Arc<World>>>,
     destinations: Destinations,
     schedule: Schedule,
+    heal_times: Histogram,
     /// By instance name.
     mailboxes: RwLock<HashMap<SmolStr, Arc<Mailbox>>>,
 }
@@ -82,6 +86,7 @@ impl Engine {
                 world: Mutex::default(),
                 destinations: Destinations::new(Arc::new(wake)),
                 schedule: Schedule::new(),
+                heal_times: Histogram::new(figures::HEAL_BUCKETS),
                 mailboxes: RwLock::default(),
             }
         });

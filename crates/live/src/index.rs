@@ -32,6 +32,15 @@ pub enum Observation {
     Unknown(KindState),
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    pub objects: usize,
+    /// Each kind that is watched, with the number of changes that its watches have brought.
+    pub events: Vec<(GroupKind, u64)>,
+    /// Watches have failed, and none works.
+    pub is_cut_off: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     List,
@@ -61,6 +70,7 @@ struct Kind {
     feeds: HashMap<SmolStr, Feed>,
     /// Why there is no feed.
     unwatched: Option<KindState>,
+    events: u64,
 }
 
 struct Feed {
@@ -119,6 +129,17 @@ impl Index {
 
     pub(crate) fn state(&self, kind: &GroupKind) -> KindState {
         self.kinds.get(kind).map_or(KindState::Pending, Kind::state)
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        let watched = || self.kinds.iter().filter(|(_, kind)| !kind.feeds.is_empty());
+        let states = || watched().flat_map(|(_, kind)| kind.feeds.values()).map(|feed| &feed.state);
+        Census {
+            objects: watched().flat_map(|(_, kind)| kind.records.values()).map(HashMap::len).sum(),
+            events: watched().map(|(name, kind)| (name.clone(), kind.events)).collect(),
+            is_cut_off: states().any(|it| matches!(it, KindState::Failed(_)))
+                && states().all(|it| *it != KindState::Ready),
+        }
     }
 
     /// Whether this version would add nothing to what is known.
@@ -200,6 +221,7 @@ impl Index {
         let Some(kind) = self.kinds.get_mut(&key.group_kind()) else { return };
         if let (Origin::Watch, Some(feed)) = (origin, kind.feed(&key.namespace)) {
             feed.version = feed.version.max(version);
+            kind.events += 1;
         }
         if let Some(record) = kind.records.get_mut(&key.namespace).and_then(|records| records.get_mut(&key.name)) {
             record.listed |= origin == Origin::List;

@@ -21,10 +21,14 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+pub use index::{Census, KindState, Observation};
 use index::{Index, Origin};
-pub use index::{KindState, Observation};
 pub use ingest::Object;
 pub use interest::Interest;
 use parking_lot::RwLock;
@@ -76,6 +80,7 @@ pub type Waker = Arc<dyn Fn(&str) + Send + Sync>;
 /// Dropping it ends its watches.
 pub struct Live {
     shared: Arc<Shared>,
+    started_at: Instant,
     _tasks: JoinSet<()>,
 }
 
@@ -130,11 +135,19 @@ impl Live {
         tasks.spawn(definitions::keep_current(shared.clone()));
         tasks.spawn(supervisor::run(shared.clone()));
         tasks.spawn(sweep::slowly(shared.clone()));
-        Self { shared, _tasks: tasks }
+        Self { shared, started_at: Instant::now(), _tasks: tasks }
     }
 
     pub fn cluster(&self) -> &Cluster {
         &self.shared.cluster
+    }
+
+    pub fn age(&self) -> Duration {
+        self.started_at.elapsed()
+    }
+
+    pub fn census(&self) -> Census {
+        self.shared.index.read().census()
     }
 
     pub fn scope(&self) -> &Scope {

@@ -40,3 +40,6 @@ pub const SERVER_TLS_SECRET: &str = "argocd-server-tls";
 pub const SETTINGS_SECRET: &str = "argocd-secret";
 pub const DEX_TLS_SECRET: &str = "argocd-dex-server-tls";
 pub const FIRST_PASSWORD_SECRET: &str = "argocd-initial-admin-secret";
+
+/// The `tracing` target of spans that go to the trace collector, and not into the log.
+pub const TRACED: &str = "otlp";

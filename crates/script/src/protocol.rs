@@ -13,6 +13,8 @@ use crate::ScriptError;
 pub(crate) enum Task<'a> {
     /// Answered with an `Option<Health>`.
     LuaHealth { script: Cow<'a, str>, open_libs: bool, object: Cow<'a, Value> },
+    /// Answered with what the script returns, as JSON.
+    LuaAction { script: Cow<'a, str>, object: Cow<'a, Value>, arguments: Value },
     /// Answered with a `Result<Vec<JqPath>, JqSkipped>`.
     JqPaths { expression: Cow<'a, str>, document: Cow<'a, Value> },
     /// Answered with a [`JsonnetOutput`].

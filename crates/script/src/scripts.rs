@@ -77,6 +77,13 @@ impl Scripts {
         self.run_quick(script, &task, LUA_LIMIT).await
     }
 
+    /// Runs an action, or the discovery of actions, with the globals `obj` and `actionParams`. Gives what it returns,
+    /// which is not masked. An empty table is a list, unless it came from a map of the object.
+    pub async fn lua_action(&self, script: &str, object: &Value, arguments: Value) -> Result<Value, ScriptError> {
+        let task = Task::LuaAction { script: script.into(), object: Cow::Borrowed(object), arguments };
+        self.run_quick(script, &task, LUA_LIMIT).await
+    }
+
     /// For each document, what `path(expression)` selects: paths that exist, sorted and distinct, with negative indices
     /// and slices resolved. Deleting them last first is jq's `del(expression)`. `limit` applies to each document.
     pub async fn jq_paths(

@@ -3,6 +3,7 @@
 mod jq;
 mod jsonnet;
 mod lua;
+mod lua_tables;
 
 use std::io::{self, BufRead, Write};
 use std::os::unix::process::parent_id;
@@ -84,6 +85,7 @@ fn perform(task: &RawValue, filters: &mut jq::Filters) -> Outcome {
         .map_err(|_| ScriptError::Unavailable("the worker cannot read the task".into()))?
     {
         Task::LuaHealth { script, open_libs, object } => answer(&lua::health(&script, open_libs, &object)?),
+        Task::LuaAction { script, object, arguments } => answer(&lua::action(&script, &object, &arguments)?),
         Task::JqPaths { expression, document } => answer(&filters.paths(&expression, &document)?),
         Task::Jsonnet(job) => answer(&jsonnet::evaluate(&job)),
     }

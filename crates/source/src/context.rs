@@ -75,7 +75,11 @@ impl Context {
         let is_in_use = |remote: &Arc<Remote>| Arc::strong_count(remote) > 1;
         remotes.last_used.retain(|_, (remote, used)| is_in_use(remote) || used.elapsed() < IDLE_REMOTE_LIFETIME);
         remotes.made += 1;
-        let remote = Arc::new(Remote::new(remotes.made, route.clone()));
+        let mut remote = Remote::new(remotes.made, route.clone());
+        if let Some((sibling, _)) = remotes.last_used.values().find(|(other, _)| other.id == remote.id) {
+            remote.git_times = sibling.git_times.clone();
+        }
+        let remote = Arc::new(remote);
         remotes.last_used.insert(route, (remote.clone(), Instant::now()));
         remote
     }

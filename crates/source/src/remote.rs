@@ -4,15 +4,20 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+use prometheus_client::metrics::histogram::Histogram;
 use trueup_model::{Access, Confidential, Credentials, RepoUrl, Source, Transport};
 use trueup_model::{normalise_repo_url, without_credentials};
 
 use crate::error::{Result, SourceError};
 use crate::shared::Shared;
 use crate::{git, github_app, helm, oci};
+
+/// Argo CD's.
+const GIT_BUCKETS: [f64; 8] = [0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0, 20.0];
 
 /// Equal for all the spellings of one repository's URL. Shows no credentials.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -132,6 +137,8 @@ pub(crate) struct Remote {
     pub id: RepoId,
     pub route: Route,
     pub requests: Mutex<BTreeMap<&'static str, u64>>,
+    /// One for all the remotes of a repository, as it tells nothing of what is in it.
+    pub git_times: Arc<Mutex<BTreeMap<&'static str, Histogram>>>,
     pub app_token: Shared<github_app::Token>,
     pub git: git::Known,
     pub helm: helm::Known,
@@ -145,11 +152,16 @@ impl Remote {
             id: RepoId::of_url(&route.url.address),
             route,
             requests: Mutex::default(),
+            git_times: Arc::default(),
             app_token: Shared::default(),
             git: git::Known::default(),
             helm: helm::Known::default(),
             oci: oci::Known::default(),
         }
+    }
+
+    pub(crate) fn time_git(&self, kind: &'static str, took: Duration) {
+        self.git_times.lock().entry(kind).or_insert_with(|| Histogram::new(GIT_BUCKETS)).observe(took.as_secs_f64());
     }
 
     pub(crate) fn count(&self, kind: &'static str) {

@@ -8,6 +8,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use parking_lot::RwLock;
+use prometheus_client::metrics::histogram::Histogram;
 use trueup_model::{Access, Credentials, Project, Settings, Source, Transport, without_credentials};
 
 use crate::archive::{Root, read_tar};
@@ -17,7 +18,7 @@ use crate::git::{self, CommitInfo, Git, GitEnvironment};
 use crate::helm::{Chart, Charts, Wanted};
 use crate::http::MAX_DOCUMENT_BYTES;
 use crate::oci::Registry;
-use crate::remote::{Remote, RequestCount, Route};
+use crate::remote::{Remote, RepoId, RequestCount, Route};
 use crate::resolved::{Content, Resolved, SourceKind};
 use crate::shared::{Memo, blocking};
 use crate::signature::{Demand, Verifier};
@@ -212,6 +213,15 @@ impl Sources {
         }
         let request = route.authorise(remote.request(&context, http::Method::GET, &route.url.address)?);
         route.body(route.send(request).await?, "the file", MAX_DOCUMENT_BYTES).await
+    }
+
+    /// How long each kind of request took, for the Git repositories that are in use.
+    pub fn git_times(&self) -> BTreeMap<(RepoId, &'static str), Histogram> {
+        let mut all = BTreeMap::new();
+        for remote in self.context().workspace.remotes() {
+            all.extend(remote.git_times.lock().iter().map(|(kind, times)| ((remote.id.clone(), *kind), times.clone())));
+        }
+        all
     }
 
     /// For the repositories that are in use.

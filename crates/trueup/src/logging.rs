@@ -1,13 +1,22 @@
-//! Structured logs on standard error.
+//! Structured logs on standard error, and traces when a collector is named.
 
-use std::{io::IsTerminal, sync::Arc};
+use std::{io::IsTerminal, sync::Arc, time::Duration};
 
-use tokio::sync::watch;
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
+use tokio::sync::{Mutex, watch};
 use tracing::Level;
+use tracing_opentelemetry::OpenTelemetryLayer;
 use tracing_subscriber::{
     Layer, Registry, filter::Targets, fmt, layer::SubscriberExt, reload, util::SubscriberInitExt,
 };
+use trueup_model::{names, settings::TraceSettings};
 use trueup_store::Config;
+
+use crate::traces;
+
+/// For the spans that are still queued when traces stop.
+const LAST_EXPORT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[group(id = "logging")]
@@ -26,9 +35,14 @@ enum Format {
     Text,
 }
 
+#[derive(Clone)]
 pub(crate) struct Log {
     fixed_level: Option<Level>,
     filter: reload::Handle<Targets, Registry>,
+    /// Empty while traces are off, so that their spans are not even made.
+    span_filter: reload::Handle<Targets, Registry>,
+    spans: reload::Handle<Option<OpenTelemetryLayer<Registry, SdkTracer>>, Registry>,
+    provider: Arc<Mutex<Option<SdkTracerProvider>>>,
 }
 
 /// Libraries stay silent: what they log is not masked.
@@ -44,19 +58,48 @@ pub(crate) fn start(options: &Options) -> Log {
         Format::Json => output.json().flatten_event(true).with_span_list(false).boxed(),
         Format::Text => output.boxed(),
     };
-    tracing_subscriber::registry().with(filter).with(output).init();
-    Log { fixed_level: options.log_level, filter: handle }
+    let ((span_gate, span_filter), (span_layer, spans)) =
+        (reload::Layer::new(Targets::new()), reload::Layer::new(None));
+    tracing_subscriber::registry().with(output.with_filter(filter).and_then(span_layer.with_filter(span_gate))).init();
+    Log { fixed_level: options.log_level, filter: handle, span_filter, spans, provider: Arc::default() }
 }
 
 impl Log {
-    /// Keeps the level at `controller.log.level`, unless a flag has set it.
+    /// Keeps the level at `controller.log.level`, unless a flag has set it, and traces as `otlp.*` says.
     pub(crate) async fn follow(self, mut config: watch::Receiver<Arc<Config>>) {
+        let mut traced = None;
         loop {
-            let wanted =
-                config.borrow_and_update().settings.controller.log_level.as_deref().and_then(|name| name.parse().ok());
+            let settings = config.borrow_and_update().settings.clone();
+            if traced != settings.traces {
+                traced.clone_from(&settings.traces);
+                self.stop_traces().await;
+                if let Some(wanted) = &traced
+                    && let Err(error) = self.start_traces(wanted).await
+                {
+                    tracing::error!("traces are off: {error:#}");
+                }
+            }
+            let wanted = settings.controller.log_level.as_deref().and_then(|name| name.parse().ok());
             if self.filter.reload(ours_at(self.fixed_level.or(wanted))).is_err() || config.changed().await.is_err() {
                 return;
             }
         }
+    }
+
+    async fn start_traces(&self, settings: &TraceSettings) -> anyhow::Result<()> {
+        let provider = traces::provider(settings)?;
+        let layer = OpenTelemetryLayer::new(provider.tracer("trueup")).with_context_activation(false);
+        self.spans.reload(Some(layer.with_location(false).with_threads(false).with_target(false)))?;
+        self.span_filter.reload(Targets::new().with_target(names::TRACED, Level::INFO))?;
+        *self.provider.lock().await = Some(provider);
+        tracing::info!(address = settings.address, "sending traces");
+        Ok(())
+    }
+
+    /// The layer stays, so that the spans that are open can close.
+    pub(crate) async fn stop_traces(&self) {
+        let Some(provider) = self.provider.lock().await.take() else { return };
+        let _ = self.span_filter.reload(Targets::new());
+        let _ = tokio::task::spawn_blocking(move || provider.shutdown_with_timeout(LAST_EXPORT)).await;
     }
 }

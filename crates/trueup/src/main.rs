@@ -6,6 +6,7 @@ mod install;
 mod logging;
 mod plugin_server;
 mod serve;
+mod traces;
 mod worker;
 
 use std::process::ExitCode;

@@ -8,7 +8,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
 };
-use trueup_api::{Api, Port, Transport};
+use trueup_api::{Api, Port, Transport, metrics::Extras};
 use trueup_cluster::Cluster;
 use trueup_engine::{Engine, Services};
 use trueup_render::Renderer;
@@ -31,6 +31,12 @@ pub(crate) struct Options {
     /// The address of the metrics
     #[arg(long, env = "TRUEUP_METRICS_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8082")]
     metrics_listen: SocketAddr,
+    /// Labels of Applications to show in argocd_app_labels
+    #[arg(long, env = "TRUEUP_METRICS_APPLICATION_LABELS", value_name = "LABELS", value_delimiter = ',')]
+    metrics_application_labels: Vec<String>,
+    /// Types of condition to count in argocd_app_condition
+    #[arg(long, env = "TRUEUP_METRICS_APPLICATION_CONDITIONS", value_name = "TYPES", value_delimiter = ',')]
+    metrics_application_conditions: Vec<String>,
     /// Where repositories are cached. Losing it costs only time [default: trueup-UID under TMPDIR]
     #[arg(long, env = "TRUEUP_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -48,13 +54,15 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let answering = tokio::spawn(port.clone().serve(listen(options.listen).await?));
     // Every step of a sync can be resumed, so only the API's calls are waited for.
     tokio::select! {
-        outcome = serve(&options, &port, log) => return outcome,
+        outcome = serve(&options, &port, log.clone()) => return outcome,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     tracing::info!("stopping");
     port.shutdown().cancel();
-    Ok(answering.await?)
+    let answered = answering.await;
+    log.stop_traces().await;
+    Ok(answered?)
 }
 
 async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
@@ -67,10 +75,14 @@ async fn serve(options: &Options, port: &Port, log: logging::Log) -> anyhow::Res
     let engine = start_engine(options, &mut tasks).await?;
     tasks.spawn(log.follow(engine.services().store.config()));
     let transport = if options.insecure { Transport::Plain } else { Transport::AsConfigured };
-    Api::start(port, engine.clone(), transport, &mut tasks).await?;
+    let api = Api::start(port, engine, transport, &mut tasks).await?;
+    let extras = Extras {
+        labels: options.metrics_application_labels.clone(),
+        conditions: options.metrics_application_conditions.clone(),
+    };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %options.listen, "serving");
     tokio::select! {
-        outcome = axum::serve(metrics, trueup_api::metrics::routes(engine)) => Ok(outcome?),
+        outcome = axum::serve(metrics, trueup_api::metrics::routes(api, extras)) => Ok(outcome?),
         // Going on without one of these would look healthy and not be.
         ended = tasks.join_next() => anyhow::bail!("a task that the controller needs has ended: {ended:?}"),
     }

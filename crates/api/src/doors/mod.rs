@@ -16,6 +16,8 @@ use futures::FutureExt;
 use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tonic::Code;
+use tracing::{Instrument, field::Empty};
+use trueup_model::names;
 use trueup_schema::{Access, Method};
 
 use crate::{Api, ApiError, Call, OpenCall, calls::Answer};
@@ -62,8 +64,13 @@ impl Passage {
         Self { call: Call { api, caller: None, headers, peer, added_headers: Arc::default() } }
     }
 
-    /// Checks the token, and only then reads the body.
     async fn admit(&mut self, method: &Method, body: Body) -> Result<Bytes, Refusal> {
+        let outcome = self.check(method, body).await;
+        outcome.inspect_err(|refusal| self.call.api.call_counts.count(method, refusal.error.code))
+    }
+
+    /// Checks the token, and only then reads the body.
+    async fn check(&mut self, method: &Method, body: Body) -> Result<Bytes, Refusal> {
         let access = self.call.api.calls.access(method);
         match self.call.api.logins.caller(&self.call.headers).await {
             Ok(caller) => {
@@ -81,6 +88,15 @@ impl Passage {
     }
 
     async fn run(&self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
+        let span = tracing::info_span!(target: names::TRACED, "call", otel.name = method.name, otel.kind = "server", code = Empty);
+        let outcome = self.handle(method, request).instrument(span.clone()).await;
+        let code = outcome.as_ref().err().map_or(Code::Ok, |error| error.code);
+        span.record("code", tracing::field::debug(code));
+        self.call.api.call_counts.count(method, code);
+        outcome
+    }
+
+    async fn handle(&self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
         let call = self.call.clone();
         let handled = async move { call.api.clone().calls.run(method, call, request).await };
         // A change goes on when its client hangs up, or it could be made and never audited.

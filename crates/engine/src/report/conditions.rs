@@ -3,7 +3,7 @@
 use trueup_model::{AppKey, Condition, Status, Time, condition};
 use trueup_object::ObjectKey;
 
-use crate::{compare::Comparison, site::Site};
+use crate::site::Site;
 
 /// So that an app of 2,000 objects with one fault each still fits into etcd.
 const MOST_OF_A_TYPE: usize = 10;
@@ -29,8 +29,7 @@ pub(crate) fn set_conditions(status: &mut Status, mut found: Vec<Condition>, now
     status.conditions = all;
 }
 
-pub(crate) fn orphan_warning(site: &Site, comparison: &Comparison) -> Option<Condition> {
-    let count = orphans(site, comparison.items.iter().map(|item| &item.key)).len();
+pub(crate) fn orphan_warning(site: &Site, count: usize) -> Option<Condition> {
     Some(Condition::new(condition::ORPHANED_RESOURCE_WARNING, site.tenant.rules.orphan_warning(count)?))
 }
 

@@ -110,6 +110,7 @@ struct Refresh {
 
 /// One pass's view of the app, and what it wants written.
 struct Pass {
+    began: Instant,
     stored: Arc<StoredApp>,
     stored_status: Status,
     /// With the status and finalizers that it should have.
@@ -133,6 +134,7 @@ impl Pass {
             status: stored_status.clone(),
         };
         Self {
+            began: Instant::now(),
             stored,
             stored_status,
             app,

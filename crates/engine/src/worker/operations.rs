@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use tokio::time::Instant;
 use trueup_model::{AppSpec, Application, HistoryEntry, Operation, OperationState, Phase, Status};
 use trueup_object::ObjectKey;
 use trueup_plan::{SyncRun, record_history};
@@ -33,6 +34,8 @@ pub(super) enum Origin {
 pub(super) struct Run {
     pub(super) sync: SyncRun,
     pub(super) origin: Origin,
+    /// For an automated one, when the pass that decided on it began.
+    pub(super) began: Instant,
     /// What the Application's `operation` is, or will be once it is written.
     request: Operation,
     /// Whether the cluster may have the request, and whether it certainly has a state of this run.
@@ -55,6 +58,7 @@ impl Run {
             attempt: sync.state().retry_count,
             sync,
             origin,
+            began: Instant::now(),
             request,
             announced: matches!(origin, Origin::Requested | Origin::Resumed),
             recorded: origin == Origin::Resumed,

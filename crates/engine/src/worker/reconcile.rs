@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::Instrument;
 use trueup_cluster::Discovery;
-use trueup_model::{Condition, HealthStatus, SyncStatus, condition};
+use trueup_model::{Condition, HealthStatus, SyncStatus, condition, names};
 use trueup_policy::{Decision, Next, Trigger, auto_sync};
 
 use super::{
@@ -54,7 +56,9 @@ impl Worker {
             return self.delete(site, &discovery, permitted.err(), pass).await;
         }
         self.assess(site, &discovery, pass).await;
-        if self.operations.run.is_some() && self.drive(site, &discovery, pass).await {
+        let Some(run) = &self.operations.run else { return Ok(()) };
+        let span = tracing::info_span!(target: names::TRACED, "sync", app = %site.key(), origin = ?run.origin);
+        if self.drive(site, &discovery, pass).instrument(span).await {
             // What comes next is the next pass's business, so that requests from outside get their turn.
             self.assess(site, &discovery, pass).await;
             if self.operations.run.as_ref().is_some_and(|run| run.is_new) {
@@ -81,7 +85,7 @@ impl Worker {
         if is_outdated || (self.targets.is_none() && self.desired.error().is_none()) {
             return self.explain("waiting for the render");
         }
-        let targets = self.targets.clone().unwrap_or_default();
+        let (began, targets) = (Instant::now(), self.targets.clone().unwrap_or_default());
         let Some(mut comparison) = compare(site, discovery, &targets, Depth::Diff, &mut self.memo).await else {
             return self.explain("waiting for the cluster's objects to be listed");
         };
@@ -90,7 +94,9 @@ impl Worker {
         conditions
             .extend(self.desired.error().map(|error| Condition::new(condition::COMPARISON_ERROR, &error.message)));
         conditions.extend(site.warnings.iter().map(|warning| Condition::new(condition::SETTING_WARNING, warning)));
-        conditions.extend(report::orphan_warning(site, &comparison));
+        let orphans = report::orphans(site, comparison.items.iter().map(|item| &item.key)).len();
+        self.mailbox.figures.lock().orphans = site.tenant.rules.monitors_orphans().then_some(orphans as u32);
+        conditions.extend(report::orphan_warning(site, orphans));
         self.fill_status(site, &targets, &comparison, pass);
         *self.mailbox.findings.lock() = Some(Findings::new(self.targets.clone(), &comparison));
         self.operations.note_heals(&comparison, &mut self.backoff);
@@ -99,6 +105,7 @@ impl Worker {
             conditions.extend(error.map(|message| Condition::new(condition::SYNC_ERROR, message)));
         }
         report::set_conditions(&mut pass.app.status, conditions, Timestamp::now().into());
+        site.destination.comparison_times.observe(&site.key().namespace, began.elapsed());
         pass.compared = true;
     }
 
@@ -168,7 +175,9 @@ impl Worker {
             }
         }
         let rendered = self.desired.rendered().cloned();
-        self.operations.start(Run::automated(operation, origin, &site.spec, rendered, self.targets.clone(), turn));
+        let mut run = Run::automated(operation, origin, &site.spec, rendered, self.targets.clone(), turn);
+        run.began = pass.began;
+        self.operations.start(run);
         error
     }
 

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
+use tracing::Instrument;
 use trueup_cluster::Discovery;
-use trueup_model::{Phase, Status};
+use trueup_model::{Phase, Status, names};
 use trueup_object::{GroupKind, ObjectKey};
 use trueup_plan::{Action, Step, SyncRun, SyncView};
 use trueup_policy::Trigger;
@@ -159,7 +160,8 @@ impl Worker {
         }
         run.owes_checkpoint = false;
         let hands = Hands { site, cluster: &cluster, discovery, targets: &targets, options: &options };
-        let mut work = std::pin::pin!(hands.perform(actions));
+        let span = tracing::info_span!(target: names::TRACED, "step", writes = actions.len());
+        let mut work = std::pin::pin!(hands.perform(actions).instrument(span));
         let outcomes = match tokio::time::timeout(QUIET_STEP, &mut work).await {
             Ok(outcomes) => outcomes,
             Err(_) => tokio::join!(work, self.checkpoint(pass)).0,
@@ -186,7 +188,14 @@ impl Worker {
 
     fn finish(&mut self, pass: &mut Pass) {
         let known = self.desired.rendered().map(Rendered::revisions);
+        let Some((origin, took)) = self.operations.run.as_ref().map(|run| (run.origin, run.began.elapsed())) else {
+            return;
+        };
         let Some(state) = self.operations.end(&mut pass.app) else { return };
+        self.mailbox.figures.lock().count_sync(state, took);
+        if origin == Origin::Heal && state.phase == Phase::Succeeded {
+            self.engine.heal_times.observe(took.as_secs_f64());
+        }
         let revisions = state.sync_result.as_ref().map_or(&[][..], |result| result.all_revisions());
         if known.as_deref() != Some(revisions) {
             self.desired.look_again(*self.outdated_at.insert(Instant::now()));

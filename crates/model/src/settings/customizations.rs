@@ -30,6 +30,8 @@ pub struct Customization {
     pub ignore_differences: IgnoredFields,
     pub ignore_resource_updates: IgnoredFields,
     pub known_type_fields: Vec<KnownTypeField>,
+    /// Unreadable ones stop no sync: they are an error for whoever asks for an action.
+    pub actions: Option<Result<ActionScripts, SettingProblem>>,
     /// Rules for these kinds that are unreadable. Apps with such objects must not write.
     pub problems: Vec<SettingProblem>,
 }
@@ -49,6 +51,22 @@ pub struct KnownTypeField {
     /// Such as `core/Quantity` or `core/v1/PodSpec`.
     #[serde(rename = "type")]
     pub type_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ActionScripts {
+    #[serde(rename = "discovery.lua")]
+    pub discovery: String,
+    pub definitions: Vec<ActionScript>,
+    pub merge_builtin_actions: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct ActionScript {
+    pub name: String,
+    #[serde(rename = "action.lua")]
+    pub lua: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -101,6 +119,7 @@ struct MapEntry {
     health_lua: Option<String>,
     #[serde(rename = "health.lua.useOpenLibs")]
     use_open_libs: bool,
+    actions: String,
     ignore_differences: String,
     ignore_resource_updates: String,
     known_type_fields: Vec<KnownTypeField>,
@@ -125,6 +144,7 @@ impl Customizations {
             Ok(options) => all.compare = options,
             Err(problem) => all.entry("*", "*").problems.push(problem),
         }
+        cm.problems.extend(all.entries.iter().filter_map(|entry| entry.actions.clone()?.err()));
         all.digest = Digest::of(&(&all.entries, &all.compare));
         all
     }
@@ -135,8 +155,18 @@ impl Customizations {
 
     /// The entry whose Lua judges this kind: the one that names it, else the first whose pattern covers it.
     pub fn health_script(&self, kind: &GroupKind) -> Option<&Customization> {
-        let scripted = self.covering(kind).filter(|entry| entry.health_lua.is_some());
-        scripted.min_by_key(|entry| entry.group != kind.group || entry.kind != kind.kind)
+        self.closest(kind, |entry| entry.health_lua.is_some())
+    }
+
+    /// Chosen as the health script is.
+    pub fn actions(&self, kind: &GroupKind) -> Result<Option<&ActionScripts>, &SettingProblem> {
+        let entry = self.closest(kind, |entry| entry.actions.is_some());
+        entry.and_then(|entry| entry.actions.as_ref()).map(Result::as_ref).transpose()
+    }
+
+    fn closest(&self, kind: &GroupKind, has: fn(&Customization) -> bool) -> Option<&Customization> {
+        let candidates = self.covering(kind).filter(|entry| has(entry));
+        candidates.min_by_key(|entry| entry.group != kind.group || entry.kind != kind.kind)
     }
 
     fn entry(&mut self, group: &str, kind: &str) -> &mut Customization {
@@ -155,12 +185,16 @@ impl Customizations {
         };
         for (name, written) in map {
             let (group, kind) = name.split_once('/').unwrap_or((if name == "*" { "*" } else { "" }, &name));
+            let actions = (!written.actions.trim().is_empty()).then(|| {
+                yaml::decode(&written.actions).map_err(|error| cm.key(PREFIX).problem(format!("{name}: {error}")))
+            });
             let mut rule =
                 |text| yaml::decode(text).map_err(|error| cm.key(PREFIX).problem(format!("{name}: {error}")));
             let entry = self.entry(group, kind);
             entry.ignore_differences = entry.keep(rule(&written.ignore_differences));
             entry.ignore_resource_updates = entry.keep(rule(&written.ignore_resource_updates));
             entry.health_lua = written.health_lua.filter(|script| !script.is_empty());
+            entry.actions = actions;
             entry.use_open_libs = written.use_open_libs;
             entry.known_type_fields = written.known_type_fields;
         }
@@ -174,6 +208,7 @@ impl Customizations {
             let entry = self.entry(group, kind);
             match rule {
                 "health" => entry.health_lua = cm.key(key).text().map(str::to_owned),
+                "actions" => entry.actions = cm.key(key).is_set().then(|| cm.key(key).yaml_rule()),
                 "useOpenLibs" => entry.use_open_libs = cm.key(key).flag().unwrap_or(false),
                 "ignoreDifferences" => entry.ignore_differences = entry.keep(cm.key(key).yaml_rule()),
                 "ignoreResourceUpdates" => entry.ignore_resource_updates = entry.keep(cm.key(key).yaml_rule()),

@@ -14,6 +14,7 @@ mod server;
 mod source;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 use std::collections::BTreeMap;
 
@@ -26,6 +27,7 @@ pub use reader::SettingProblem;
 pub use render::*;
 pub use server::*;
 pub use source::*;
+pub use traces::*;
 
 use crate::{SecretData, StringMap, names};
 
@@ -63,6 +65,7 @@ pub struct Settings {
     pub source: SourceSettings,
     pub render: RenderSettings,
     pub server: ServerSettings,
+    pub traces: Option<TraceSettings>,
     /// Values that are unreadable, so that their defaults are in force.
     pub problems: Vec<SettingProblem>,
     /// Keys that have no effect.
@@ -94,6 +97,7 @@ impl Settings {
             source: SourceSettings::read(&mut readers, objects),
             render: RenderSettings::read(&mut readers),
             server: ServerSettings::read(&mut readers, objects),
+            traces: TraceSettings::read(&mut readers),
             // These two come last, when everything has been read.
             unsupported: readers
                 .cm

@@ -71,6 +71,10 @@ pub(super) struct Setting<'r, 'a> {
 }
 
 impl<'a> Setting<'_, 'a> {
+    pub(super) fn is_set(&self) -> bool {
+        self.value.is_some()
+    }
+
     pub(super) fn text(self) -> Option<&'a str> {
         self.value.map(str::trim)
     }

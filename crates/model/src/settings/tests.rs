@@ -73,3 +73,27 @@ fn exclusions_beat_inclusions_which_hold_for_their_clusters_only() {
         assert_eq!(rules.excludes(&GroupKind::new(group, kind), server), excluded, "{kind} on {server}");
     }
 }
+
+#[test]
+fn unreadable_actions_are_reported_and_stop_no_sync() {
+    let key = "resource.customizations.actions.apps_Deployment";
+    let older = "Service:\n  actions: |\n    definitions: [{name: drain, action.lua: return obj}]\n";
+    let settings = from_cm(&[(key, "definitions: [{name: nameless}]"), ("resource.customizations", older)]);
+    let rules = &settings.customizations;
+    assert_eq!((keys(&settings.problems), settings.unsupported.len()), (vec![key], 0));
+    assert!(rules.actions(&GroupKind::of("apps", "Deployment")).is_err());
+    assert!(rules.entries.iter().all(|entry| entry.problems.is_empty()));
+    assert_eq!(rules.actions(&GroupKind::of("", "Service")).unwrap().unwrap().definitions[0].lua, "return obj");
+    assert_eq!(rules.actions(&GroupKind::SECRET), Ok(None));
+}
+
+#[test]
+fn traces_need_an_address_and_a_doubt_means_tls() {
+    let read = |params| Settings::read(&SettingObjects { params: strings(params), ..SettingObjects::default() });
+    let off = read(&[("otlp.address", "http://collector"), ("otlp.insecure", "true")]);
+    assert_eq!((keys(&off.problems), &off.traces, off.unsupported.len()), (vec!["otlp.address"], &None, 0));
+    let on = read(&[("otlp.address", "[::1]:4317"), ("otlp.insecure", "no"), ("otlp.headers", "a=b==, c=d")]);
+    let traces = on.traces.unwrap();
+    let headers: Vec<_> = traces.headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
+    assert_eq!((traces.insecure, headers), (false, vec![("a", "b=="), ("c", "d")]));
+}

@@ -7,25 +7,41 @@ use serde_json::Value;
 use trueup_model::{Health, HealthStatus};
 use trueup_object::mask;
 
-use super::shorten;
+use super::{lua_tables::Converter, shorten};
 use crate::ScriptError;
 
 const SANDBOX: &str = include_str!("sandbox.lua");
 
 pub(super) fn health(script: &str, open_libs: bool, object: &Value) -> Result<Option<Health>, ScriptError> {
-    // Masked first: a value that is cut in two would no longer be found.
-    let publish = |message: &str| shorten(mask::secret_values(message, [object]));
-    match judge(script, open_libs, object) {
-        Ok(health) => Ok(health.map(|health| Health::new(health.status, publish(&health.message)))),
-        Err(ScriptError::Invalid(cause)) => Err(ScriptError::Invalid(publish(&cause))),
-        Err(ScriptError::Failed(cause)) => Err(ScriptError::Failed(publish(&cause))),
-        Err(other) => Err(other),
+    let health = judge(script, open_libs, object).map_err(|error| publish_error(error, object))?;
+    Ok(health.map(|health| Health::new(health.status, publish(&health.message, object))))
+}
+
+pub(super) fn action(script: &str, object: &Value, arguments: &Value) -> Result<Value, ScriptError> {
+    let outcome = sandbox(true).and_then(|lua| {
+        let converter = Converter::new(&lua)?;
+        converter.to_json(&run(&lua, &converter, script, &[("obj", object), ("actionParams", arguments)])?, 0)
+    });
+    outcome.map_err(|error| publish_error(explain(error), object))
+}
+
+/// Masked first: a value that is cut in two would no longer be found.
+fn publish(message: &str, object: &Value) -> String {
+    shorten(mask::secret_values(message, [object]))
+}
+
+fn publish_error(error: ScriptError, object: &Value) -> ScriptError {
+    match error {
+        ScriptError::Invalid(cause) => ScriptError::Invalid(publish(&cause, object)),
+        ScriptError::Failed(cause) => ScriptError::Failed(publish(&cause, object)),
+        other => other,
     }
 }
 
 fn judge(script: &str, open_libs: bool, object: &Value) -> Result<Option<Health>, ScriptError> {
     let lua = sandbox(open_libs).map_err(explain)?;
-    match run(&lua, script, &[("obj", object)]).map_err(explain)? {
+    let converter = Converter::new(&lua).map_err(explain)?;
+    match run(&lua, &converter, script, &[("obj", object)]).map_err(explain)? {
         mlua::Value::Nil => Ok(None),
         mlua::Value::Table(table) if table.is_empty() => Ok(None),
         mlua::Value::Table(table) => read_health(&table).map(Some).map_err(explain),
@@ -41,37 +57,13 @@ fn sandbox(open_libs: bool) -> mlua::Result<Lua> {
 }
 
 /// Gives the last value that the script returns.
-fn run(lua: &Lua, script: &str, globals: &[(&str, &Value)]) -> mlua::Result<mlua::Value> {
+fn run(lua: &Lua, converter: &Converter<'_>, script: &str, globals: &[(&str, &Value)]) -> mlua::Result<mlua::Value> {
     for (name, value) in globals {
-        lua.globals().raw_set(*name, to_lua(lua, value)?)?;
+        lua.globals().raw_set(*name, converter.to_lua(value)?)?;
     }
     // Text only: Lua does not verify bytecode.
     let chunk = lua.load(script.trim_start_matches('\u{feff}')).set_name("=script").set_mode(ChunkMode::Text);
     Ok(chunk.call::<MultiValue>(())?.pop_back().unwrap_or_default())
-}
-
-/// As Argo CD converts: every number is a float, and a null is absent, from a list too.
-fn to_lua(lua: &Lua, value: &Value) -> mlua::Result<mlua::Value> {
-    Ok(match value {
-        Value::Null => mlua::Value::Nil,
-        Value::Bool(flag) => mlua::Value::Boolean(*flag),
-        Value::Number(number) => number.as_f64().map_or(mlua::Value::Nil, mlua::Value::Number),
-        Value::String(text) => mlua::Value::String(lua.create_string(text)?),
-        Value::Array(items) => {
-            let table = lua.create_table_with_capacity(items.len(), 0)?;
-            for item in items.iter().filter(|item| !item.is_null()) {
-                table.raw_push(to_lua(lua, item)?)?;
-            }
-            mlua::Value::Table(table)
-        }
-        Value::Object(fields) => {
-            let table = lua.create_table_with_capacity(0, fields.len())?;
-            for (key, field) in fields {
-                table.raw_set(key.as_str(), to_lua(lua, field)?)?;
-            }
-            mlua::Value::Table(table)
-        }
-    })
 }
 
 /// Argo CD reads the two keys in any case, so scripts that write `Status` exist.

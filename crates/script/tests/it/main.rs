@@ -1,3 +1,4 @@
+mod actions;
 mod jq;
 mod jsonnet;
 mod lua;

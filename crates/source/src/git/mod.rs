@@ -151,7 +151,10 @@ impl Git<'_> {
             // A listing needs no repository, so a damaged one cannot spoil it.
             git = git.env("GIT_DIR", "/dev/null");
         }
-        Ok(git.run().await.map_err(|error| failure::explain(route, error))?.stdout)
+        let began = Instant::now();
+        let outcome = git.run().await;
+        self.remote.time_git(kind, began.elapsed());
+        Ok(outcome.map_err(|error| failure::explain(route, error))?.stdout)
     }
 
     /// Makes sure that the target is in the mirror.

@@ -1,6 +1,7 @@
 //! The application service.
 
 mod access;
+mod actions;
 mod edit;
 mod fields;
 mod list;
@@ -41,6 +42,9 @@ pub(super) fn register(calls: &mut Calls) {
     calls.unary("application.ApplicationService/GetResource", resources::get);
     calls.unary("application.ApplicationService/PatchResource", resources::patch);
     calls.unary("application.ApplicationService/DeleteResource", resources::delete);
+    calls.unary("application.ApplicationService/ListResourceActions", actions::list);
+    calls.unary("application.ApplicationService/RunResourceAction", actions::run);
+    calls.unary("application.ApplicationService/RunResourceActionV2", actions::run);
     calls.unary("application.ApplicationService/ListResourceEvents", resources::events);
     calls.stream("application.ApplicationService/PodLogs", logs::follow);
 }
