@@ -1,6 +1,5 @@
 //! A project's lists of patterns. In `sourceRepos` and `destinations`, `!pattern` vetoes what it names and allows everything else.
 
-use regex::Regex;
 use trueup_model::{
     Destination,
     glob::{Glob, GlobError},
@@ -95,35 +94,5 @@ impl DestinationPatterns {
     pub(crate) fn errors(&self) -> impl Iterator<Item = &GlobError> {
         let patterns = self.0.iter().flat_map(|rule| [&rule.server, &rule.name, &rule.namespace]);
         patterns.filter_map(|pattern| pattern.glob.as_ref().err())
-    }
-}
-
-/// `sourceNamespaces`: globs, and regular expressions between slashes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct HomePatterns {
-    globs: Vec<Result<Glob, GlobError>>,
-    expressions: Vec<Result<Regex, regex::Error>>,
-}
-
-impl HomePatterns {
-    pub(crate) fn new(patterns: &[String]) -> Self {
-        let mut parsed = Self::default();
-        for pattern in patterns {
-            match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
-                Some(expression) => parsed.expressions.push(Regex::new(expression)),
-                None => parsed.globs.push(Glob::new(pattern)),
-            }
-        }
-        parsed
-    }
-
-    pub(crate) fn allow(&self, namespace: &str) -> bool {
-        self.globs.iter().flatten().any(|glob| glob.matches(namespace))
-            || self.expressions.iter().flatten().any(|expression| expression.is_match(namespace))
-    }
-
-    pub(crate) fn errors(&self) -> impl Iterator<Item = String> {
-        let globs = self.globs.iter().filter_map(|glob| Some(glob.as_ref().err()?.to_string()));
-        globs.chain(self.expressions.iter().filter_map(|expression| Some(expression.as_ref().err()?.to_string())))
     }
 }

@@ -4,8 +4,8 @@ use std::iter;
 
 use jiff::Timestamp;
 use trueup_model::{
-    AppSpec, ClusterEntry, ClusterKindRule, Destination, DestinationServiceAccount, KindRule, OrphanedResources,
-    Project, ProjectSpec,
+    AppSpec, ClusterEntry, ClusterKindRule, Destination, DestinationServiceAccount, KindRule, NamespacePatterns,
+    OrphanedResources, Project, ProjectSpec,
     glob::{self, Glob},
     settings::GlobalProject,
     without_credentials,
@@ -14,7 +14,7 @@ use trueup_object::ObjectKey;
 
 use crate::{
     Refusal, Trigger, WindowVerdict,
-    patterns::{DestinationPatterns, HomePatterns, SourcePatterns},
+    patterns::{DestinationPatterns, SourcePatterns},
     window::{self, Window},
 };
 
@@ -50,7 +50,7 @@ pub struct Additions<'a> {
 pub struct ProjectRules {
     name: String,
     sources: SourcePatterns,
-    source_namespaces: HomePatterns,
+    source_namespaces: NamespacePatterns,
     destinations: DestinationPatterns,
     /// The only servers allowed, with `permitOnlyProjectScopedClusters`.
     only_servers: Option<Vec<String>>,
@@ -89,7 +89,7 @@ impl ProjectRules {
         let mut rules = Self {
             name: project.metadata.name.clone(),
             sources: SourcePatterns::new(repositories.chain(additions.repositories.iter().copied())),
-            source_namespaces: HomePatterns::new(&own.source_namespaces),
+            source_namespaces: NamespacePatterns::new(own.source_namespaces.iter().map(String::as_str)),
             destinations: DestinationPatterns::new(specs.iter().flat_map(|spec| &spec.destinations).chain(&scoped)),
             only_servers: own
                 .permit_only_project_scoped_clusters
@@ -115,7 +115,7 @@ impl ProjectRules {
 
     pub fn check_app(&self, app: &Placement<'_>, spec: &AppSpec, control_namespace: &str) -> Vec<Refusal> {
         let project = || self.name.clone();
-        if app.namespace != control_namespace && !self.source_namespaces.allow(app.namespace) {
+        if app.namespace != control_namespace && !self.source_namespaces.matches(app.namespace) {
             let (app, namespace) = (app.name.to_owned(), app.namespace.to_owned());
             return vec![Refusal::AppNamespace { app, namespace, project: project() }];
         }
@@ -227,7 +227,7 @@ impl ProjectRules {
         let kinds = named.chain(plain).filter_map(|pattern| Glob::new(pattern).err());
         let problems = (self.sources.errors().map(|error| format!("sourceRepos: {error}")))
             .chain(self.destinations.errors().map(|error| format!("destinations: {error}")))
-            .chain(self.source_namespaces.errors().map(|error| format!("sourceNamespaces: {error}")))
+            .chain(self.source_namespaces.errors().iter().map(|error| format!("sourceNamespaces: {error}")))
             .chain(kinds.map(|error| format!("a list of kinds: {error}")))
             .chain(self.windows.iter().flat_map(Window::warnings));
         problems.map(|problem| format!("project {}: {problem}", self.name)).collect()

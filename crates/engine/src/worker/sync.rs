@@ -176,6 +176,7 @@ impl Worker {
         run.is_new = false;
         if run.sync.retry_wait(&pass.app.spec, timeout, now).is_none() {
             if may_pass && has_results(run) && run.sync.state().phase == Phase::Running {
+                run.sync.stall(format!("waiting to go on: {message}"));
                 return pass.wake_by(Some(Instant::now() + STALLED_RETRY));
             }
             run.sync.abort(message, now);

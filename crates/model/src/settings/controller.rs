@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Reader, Readers, SettingProblem};
-use crate::{LabelSelector, Tracking, TrackingMethod, glob};
+use crate::{LabelSelector, NamespacePatterns, Tracking, TrackingMethod};
 
 #[derive(Clone, Debug)]
 pub struct ControllerSettings {
@@ -39,42 +39,6 @@ pub struct ControllerSettings {
 pub struct GlobalProject {
     pub project_name: String,
     pub label_selector: LabelSelector,
-}
-
-/// Globs, and regular expressions between slashes.
-#[derive(Clone, Debug, Default)]
-pub struct NamespacePatterns {
-    globs: Vec<String>,
-    expressions: Vec<regex::Regex>,
-}
-
-impl PartialEq for NamespacePatterns {
-    fn eq(&self, other: &Self) -> bool {
-        let text = regex::Regex::as_str;
-        self.globs == other.globs && self.expressions.iter().map(text).eq(other.expressions.iter().map(text))
-    }
-}
-
-impl NamespacePatterns {
-    fn parse(text: &str) -> Result<Self, regex::Error> {
-        let mut patterns = Self::default();
-        for pattern in text.split(',').map(str::trim).filter(|pattern| !pattern.is_empty()) {
-            match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
-                Some(expression) => patterns.expressions.push(regex::Regex::new(expression)?),
-                None => patterns.globs.push(pattern.to_owned()),
-            }
-        }
-        Ok(patterns)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.globs.is_empty() && self.expressions.is_empty()
-    }
-
-    pub fn matches(&self, namespace: &str) -> bool {
-        self.globs.iter().any(|pattern| glob::matches(pattern, namespace))
-            || self.expressions.iter().any(|expression| expression.is_match(namespace))
-    }
 }
 
 impl ControllerSettings {
@@ -122,7 +86,7 @@ impl ControllerSettings {
             impersonation_enforced: cm.key("application.sync.impersonation.enforced").flag().unwrap_or(true),
             application_namespaces: params
                 .key_or_variable("application.namespaces", "ARGOCD_APPLICATION_NAMESPACES")
-                .parse(NamespacePatterns::parse)
+                .parse(namespace_patterns)
                 .unwrap_or_default(),
             global_projects: cm.key("globalProjects").yaml_rule(),
             log_level: params
@@ -150,4 +114,9 @@ fn tracking(cm: &mut Reader<'_>) -> Result<Tracking, SettingProblem> {
 fn log_level(name: &str) -> Result<String, &'static str> {
     let known = ["error", "warn", "info", "debug", "trace"].iter().any(|level| name.eq_ignore_ascii_case(level));
     if known { Ok(name.to_owned()) } else { Err("expected error, warn, info or debug") }
+}
+
+fn namespace_patterns(list: &str) -> Result<NamespacePatterns, String> {
+    let patterns = NamespacePatterns::new(list.split(',').map(str::trim).filter(|pattern| !pattern.is_empty()));
+    patterns.errors().first().cloned().map_or(Ok(patterns), Err)
 }

@@ -109,6 +109,11 @@ impl SyncRun {
         }
     }
 
+    /// Says what the attempt waits for while it cannot be stepped.
+    pub fn stall(&mut self, message: String) {
+        self.state.message = message;
+    }
+
     /// Ends the attempt for a reason outside the sync, such as a failed render. A retry may follow.
     pub fn abort(&mut self, message: String, now: Timestamp) {
         if !self.state.phase.is_finished() && retry::due(&self.state).is_none() {
