@@ -54,14 +54,17 @@ impl ApiError {
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
+        let first: &(dyn std::error::Error + 'static) = &error;
+        let causes = || std::iter::successors(Some(first), |error| error.source());
+        // kube's own messages quote the proxy's URL, and a credential plugin's arguments, environment and output.
         match error {
-            // kube's own message quotes a credential plugin's arguments, environment and output.
-            kube::Error::Auth(_) => Self::Credentials("the token or the credential plugin failed".into()),
-            other => {
-                let first: &dyn std::error::Error = &other;
-                let cause = std::iter::successors(Some(first), |error| error.source()).last().unwrap_or(first);
-                Self::Unreachable(cause.to_string())
+            kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. } => {
+                Self::Credentials("the proxy's URL has a scheme that is not supported".into())
             }
+            _ if causes().any(|cause| cause.is::<kube::client::AuthError>()) => {
+                Self::Credentials("the token or the credential plugin failed".into())
+            }
+            _ => Self::Unreachable(causes().last().unwrap_or(first).to_string()),
         }
     }
 }
@@ -70,5 +73,24 @@ impl From<kube::Error> for ApiError {
 impl From<serde_json::Error> for ApiError {
     fn from(error: serde_json::Error) -> Self {
         Self::Unreadable(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::Cluster;
+
+    #[tokio::test]
+    async fn a_failure_to_connect_quotes_no_credential() {
+        let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", "echo canary; exit 1"]});
+        for (proxy, user) in
+            [(json!("socks4://me:canary@127.0.0.1:1"), json!({})), (json!(null), json!({"exec": plugin}))]
+        {
+            let entry = json!({"server": "https://127.0.0.1:1", "proxy-url": proxy, "insecure-skip-tls-verify": true});
+            let error = Cluster::from_entries(entry, user).await.unwrap().get_path("/version").await.unwrap_err();
+            assert!(matches!(&error, super::ApiError::Credentials(text) if !text.contains("canary")), "{error}");
+        }
     }
 }

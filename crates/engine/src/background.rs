@@ -63,9 +63,4 @@ impl<T: Send + 'static> Background<T> {
         *slot = None;
         Some(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     }
-
-    /// None only while the process shuts down.
-    pub(crate) async fn join(self) -> Option<T> {
-        Some(self.result.await.ok()?.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    }
 }

@@ -35,7 +35,10 @@ impl Order {
         let (engine, app, spec, instance) =
             (site.engine.clone(), site.key().clone(), site.spec.clone(), site.instance.clone());
         let (tenant, capabilities) = (site.tenant.clone(), site.destination.capabilities(discovery));
-        let last = status.history.last().cloned();
+        // What was deployed before cannot have lost its objects to a typo, whatever came after it.
+        let is_rollback =
+            !self.revisions.is_empty() && status.history.iter().any(|past| past.all_revisions() == self.revisions);
+        let last = status.history.last().filter(|_| !is_rollback).cloned();
         let types = status.source_types.iter().chain([&status.source_type]);
         let source_types: Vec<_> = types.filter_map(|name| SourceType::named(name)).collect();
         let span = tracing::info_span!(target: names::TRACED, "render", %app, hard = self.hard);

@@ -27,13 +27,14 @@ pub(crate) struct Destination {
 }
 
 pub(crate) struct Destinations {
-    by_server: Mutex<HashMap<String, Arc<Destination>>>,
+    /// By [`identity`]: several Secrets may describe one server, each with its own rights.
+    connections: Mutex<HashMap<Digest, Arc<Destination>>>,
     wake: Waker,
 }
 
 impl Destinations {
     pub(crate) fn new(wake: Waker) -> Self {
-        Self { by_server: Mutex::default(), wake }
+        Self { connections: Mutex::default(), wake }
     }
 
     pub(crate) async fn connect(
@@ -44,15 +45,15 @@ impl Destinations {
     ) -> Result<Arc<Destination>, String> {
         let tracking = settings.controller.tracking.as_ref().map_err(ToString::to_string)?;
         let exclusions = settings.exclusions.as_ref().map_err(ToString::to_string)?;
-        let digest = Digest::of(&(&entry.server, entry.digest, tracking, exclusions));
+        let digest = Digest::of(&(identity(entry), tracking, exclusions));
         let current =
-            |all: &HashMap<String, Arc<Destination>>| all.get(&entry.server).filter(|d| d.digest == digest).cloned();
-        if let Some(destination) = current(&self.by_server.lock()) {
+            |all: &HashMap<Digest, Arc<Destination>>| all.get(&identity(entry)).filter(|d| d.digest == digest).cloned();
+        if let Some(destination) = current(&self.connections.lock()) {
             return Ok(destination);
         }
         let cluster =
             open(entry, own_cluster).await.map_err(|problem| format!("cluster {}: {problem}", entry.server))?;
-        let mut all = self.by_server.lock();
+        let mut all = self.connections.lock();
         let destination = current(&all).unwrap_or_else(|| {
             tracing::info!(server = entry.server, "connecting to a cluster");
             let scope = Scope {
@@ -72,17 +73,21 @@ impl Destinations {
                 capabilities: Mutex::default(),
             })
         });
-        all.insert(entry.server.clone(), destination.clone());
+        all.insert(identity(entry), destination.clone());
         Ok(destination)
     }
 
     pub(crate) fn connected(&self, server: &str) -> Option<Arc<Destination>> {
-        self.by_server.lock().get(server).cloned()
+        self.connections.lock().values().find(|destination| destination.live.scope().server == server).cloned()
     }
 
     pub(crate) fn forget_removed(&self, world: &World) {
-        self.by_server.lock().retain(|server, _| world.clusters.iter().any(|cluster| cluster.server == *server));
+        self.connections.lock().retain(|known, _| world.clusters.iter().any(|cluster| identity(cluster) == *known));
     }
+}
+
+fn identity(entry: &ClusterEntry) -> Digest {
+    Digest::of(&(&entry.server, entry.digest))
 }
 
 impl Destination {

@@ -6,11 +6,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use trueup_cluster::Resource;
 use trueup_model::{Claim, Tracking};
-use trueup_object::{Digest, ObjectKey, Packed, SmolStr, json, split_api_version};
+use trueup_object::{Digest, ObjectKey, Packed, SmolStr, json};
 
 use crate::{
     Shared,
     index::{Family, Origin, Record},
+    owners,
 };
 
 /// A live object that an app tracks or declares.
@@ -50,15 +51,7 @@ struct Metadata<'a> {
     annotations: BTreeMap<SmolStr, Text<'a>>,
     #[serde(borrow)]
     labels: BTreeMap<SmolStr, Text<'a>>,
-    owner_references: Vec<Owner>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Owner {
-    api_version: SmolStr,
-    kind: SmolStr,
-    name: SmolStr,
+    owner_references: Vec<owners::Reference>,
 }
 
 impl<'a> Header<'a> {
@@ -79,8 +72,9 @@ impl<'a> Header<'a> {
         )
     }
 
-    pub(crate) fn has_owner(&self) -> bool {
-        !self.metadata.owner_references.is_empty()
+    pub(crate) fn owners(&self, key: &ObjectKey, json: &[u8]) -> Box<[ObjectKey]> {
+        let Metadata { annotations, owner_references, .. } = &self.metadata;
+        owners::of(key, owner_references, |name| annotations.get(name).map(|text| &*text.0), json)
     }
 
     fn version(&self) -> u64 {
@@ -97,16 +91,17 @@ pub(crate) fn present(shared: &Shared, resource: &Resource, json: &[u8], origin:
     let Some(header) = Header::parse(json) else { return };
     let (key, version) = (header.key(resource), header.version());
     let claim = header.claim(&key, &shared.scope.tracking);
+    let owners = header.owners(&key, json);
     let (wanted, known) = {
         let index = shared.index.read();
-        let wanted = (claim.is_some() && !header.has_owner()) || !index.interests.in_object(&key).is_empty();
+        let wanted = (claim.is_some() && owners.is_empty()) || !index.interests.in_object(&key).is_empty();
         (wanted, index.has(&key, version, wanted))
     };
     if known {
         return shared.index.write().confirm(&key, version, origin);
     }
-    let object = wanted.then(|| Arc::new(object(resource, &header, claim, json)));
-    let record = Record { version, family: family(&key, &header, json), object, listed: true };
+    let object = wanted.then(|| Arc::new(object(resource, &header, claim, !owners.is_empty(), json)));
+    let record = Record { version, family: family(&key, owners, json), object, listed: true };
     shared.update(|index| index.put(&key, record, origin));
 }
 
@@ -116,7 +111,7 @@ pub(crate) fn deleted(shared: &Shared, resource: &Resource, json: &[u8]) {
     }
 }
 
-fn object(resource: &Resource, header: &Header<'_>, claim: Option<Claim>, json: &[u8]) -> Object {
+fn object(resource: &Resource, header: &Header<'_>, claim: Option<Claim>, has_owner: bool, json: &[u8]) -> Object {
     let body = json::parse::<Value>(json).ok().map(|mut body| {
         body["apiVersion"] = resource.api_version.as_str().into();
         body["kind"] = resource.kind.as_str().into();
@@ -128,18 +123,14 @@ fn object(resource: &Resource, header: &Header<'_>, claim: Option<Claim>, json: 
         uid: header.metadata.uid.into(),
         version: header.version(),
         claim,
-        has_owner: header.has_owner(),
+        has_owner,
         deleting: header.metadata.deletion_timestamp.is_some(),
         digest: body.as_ref().map(Digest::of_declared).unwrap_or_default(),
         body: body.as_ref().map(Packed::new),
     }
 }
 
-fn family(key: &ObjectKey, header: &Header<'_>, json: &[u8]) -> Option<Box<Family>> {
-    let owner = |owner: &Owner| {
-        ObjectKey::new(split_api_version(&owner.api_version).0, &owner.kind, &key.namespace, &owner.name)
-    };
-    let owners: Box<[_]> = header.metadata.owner_references.iter().map(owner).collect();
+fn family(key: &ObjectKey, owners: Box<[ObjectKey]>, json: &[u8]) -> Option<Box<Family>> {
     let images = if key.kind == "Pod" && key.group.is_empty() { images(json) } else { Box::default() };
     (!owners.is_empty() || !images.is_empty()).then(|| Box::new(Family { owners, images }))
 }

@@ -40,10 +40,12 @@ pub(crate) async fn unless_done_since(shared: &Shared, since: Instant) {
 async fn search(shared: &Shared, selection: Selection) {
     let listed = shared.cluster.list(&selection, |event| {
         let Event::Present(json) = event else { return };
-        let Some(header) = Header::parse(json).filter(|header| !header.has_owner()) else { return };
+        let Some(header) = Header::parse(json) else { return };
         let key = header.key(&selection.resource);
         let Some(claim) = header.claim(&key, &shared.scope.tracking).filter(|claim| !claim.is_copy) else { return };
-        if shared.index.write().interests.add_stray(&claim.app, key.group_kind()) {
+        if header.owners(&key, json).is_empty()
+            && shared.index.write().interests.add_stray(&claim.app, key.group_kind())
+        {
             shared.demand_changed.notify_one();
             (shared.wake)(&claim.app);
         }

@@ -9,6 +9,7 @@ mod application;
 pub mod appset;
 mod cluster;
 pub mod duration;
+pub mod fields;
 pub mod glob;
 mod meta;
 pub mod names;

@@ -26,13 +26,20 @@ async fn follow_with(store: &Store, config: &Config) {
         parts.metadata.namespace == store.namespace() || patterns.matches(&parts.metadata.namespace)
     };
     let (mut unlisted, mut complaint) = (HashSet::new(), Complaint::default());
+    let (mut reached, mut restored) = (0_u64, false);
     let follow = store.cluster().follow(&selection, |event| {
         complaint.observe("Application", &event);
         match event {
-            Event::Listing { .. } => unlisted = store.0.apps.read().keys().cloned().collect(),
+            Event::Listing { version } => {
+                let version = version.parse().unwrap_or_default();
+                restored = version < std::mem::replace(&mut reached, version);
+                unlisted = store.0.apps.read().keys().cloned().collect();
+            }
             Event::Present(json) => {
                 let Some(parts) = Parts::of(json).filter(is_ours) else { return };
-                let freshness = if unlisted.remove(&key_of(&parts)) { Freshness::Certain } else { Freshness::Watched };
+                reached = reached.max(parts.metadata.resource_version.parse().unwrap_or_default());
+                let freshness =
+                    if unlisted.remove(&key_of(&parts)) && restored { Freshness::Certain } else { Freshness::Watched };
                 store.put(parts, freshness);
             }
             Event::Deleted(json) => Parts::of(json).iter().for_each(|parts| store.remove(&key_of(parts))),
@@ -52,7 +59,7 @@ fn key_of(parts: &Parts<'_>) -> AppKey {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Freshness {
-    /// From a list, which is believed even if versions went backwards, as they do when etcd is restored.
+    /// From a list after versions went backwards, as they do when etcd is restored.
     Certain,
     Watched,
     /// The answer to a request of ours. The app may have been deleted since.

@@ -35,9 +35,5 @@ pub(crate) fn bytes(part: Option<&RawValue>) -> &[u8] {
 
 /// The value, and the paths of the fields that we don't know.
 pub(crate) fn typed<T: DeserializeOwned>(name: &str, part: &[u8]) -> Result<(T, Vec<String>), String> {
-    let value: serde_json::Value = json::parse(part).map_err(|error| format!("{name}: {error}"))?;
-    let mut unknown = Vec::new();
-    let mut note = |path: serde_ignored::Path<'_>| unknown.push(format!("{name}.{path}").replace(".?", ""));
-    let typed = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut note));
-    Ok((typed.map_err(|error| format!("{name}.{}: {}", error.path(), error.inner()))?, unknown))
+    trueup_model::fields::read(name, json::parse(part).map_err(|error| format!("{name}: {error}"))?)
 }

@@ -100,7 +100,7 @@ pub(crate) async fn compare(
     for target in &targets.list {
         pairs.push(comparison.pair(site, discovery, target).await?);
     }
-    pairs.extend(undeclared(site, &pairs));
+    pairs.extend(undeclared(site, &pairs, depth));
     comparison.examine(site, discovery, &pairs, depth, memo).await;
     for pair in pairs {
         memo.used.insert(pair.id);
@@ -110,13 +110,17 @@ pub(crate) async fn compare(
     Some(comparison)
 }
 
-fn undeclared<'a>(site: &Site, declared: &[Pair<'_>]) -> Vec<Pair<'a>> {
+fn undeclared<'a>(site: &Site, declared: &[Pair<'_>], depth: Depth) -> Vec<Pair<'a>> {
     let mut tracked = site.live().tracked_by(&site.instance);
     // One object may be served under two groups, and must not be pruned under the other.
     let mut seen: HashSet<SmolStr> =
         declared.iter().filter_map(|pair| Some(pair.object.as_ref()?.uid.clone())).collect();
     let keys: HashSet<_> = declared.iter().map(|pair| &pair.item.key).collect();
     tracked.retain(|object| !keys.contains(&object.key) && object.claim.as_ref().is_some_and(|claim| !claim.is_copy));
+    // `managedNamespaceMetadata` declares the Namespace as well as a manifest does.
+    if depth == Depth::Diff && site.spec.managed_namespace_metadata().is_some() {
+        tracked.retain(|object| !(object.key.is(&GroupKind::NAMESPACE) && object.key.name == site.namespace()));
+    }
     tracked.sort_by(|one, other| one.key.cmp(&other.key));
     tracked.retain(|object| site.refusal(&object.key).is_none() && seen.insert(object.uid.clone()));
     let pair = |object: Arc<Object>| Pair {

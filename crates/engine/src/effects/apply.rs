@@ -155,7 +155,7 @@ impl Job<'_> {
 
     /// Deletes the object and creates it anew, from `body` or else from the manifest.
     async fn recreate(&self, live: &Value, body: Option<&Value>) -> Result<&'static str, ApiError> {
-        self.check_successor(body.unwrap_or(&plain_body(self.manifest))).await?;
+        self.check_successor(body.cloned().unwrap_or_else(|| plain_body(self.manifest))).await?;
         if self.write.dry_run {
             return Ok("replaced");
         }
@@ -171,18 +171,15 @@ impl Job<'_> {
         Ok("replaced")
     }
 
-    /// A successor that the API server would refuse is no reason to delete. A valid one fails only for its name, or for
-    /// the addresses that its predecessor still has.
-    async fn check_successor(&self, body: &Value) -> Result<(), ApiError> {
+    /// A successor that the API server would refuse is no reason to delete. A valid one fails only for its name.
+    async fn check_successor(&self, mut body: Value) -> Result<(), ApiError> {
+        if self.key.is(&GroupKind::of("", "Service")) {
+            release_addresses(&mut body);
+        }
         let trial = WriteOptions { dry_run: true, ..WRITER };
-        match self.hands.cluster.create(self.resource, &self.key.namespace, body, trial).await {
-            Err(error) if error.is_conflict() => Ok(()),
-            Err(error)
-                if ["already allocated", "exceeded quota"].iter().any(|text| error.to_string().contains(text)) =>
-            {
-                Ok(())
-            }
-            outcome => outcome.map(drop),
+        match self.hands.cluster.create(self.resource, &self.key.namespace, &body, trial).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
         }
     }
 
@@ -201,6 +198,17 @@ impl Job<'_> {
         }
         Ok(())
     }
+}
+
+/// Its predecessor may still hold them.
+fn release_addresses(service: &mut Value) {
+    let spec = service.map_at_mut(&["spec"]);
+    if spec.get("clusterIP").is_none_or(|address| address != "None") {
+        spec.retain(|name, _| !matches!(name.as_str(), "clusterIP" | "clusterIPs"));
+    }
+    spec.remove("healthCheckNodePort");
+    let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+    ports.filter_map(Value::as_object_mut).for_each(|port| drop(port.remove("nodePort")));
 }
 
 fn images(manifest: &Value) -> Vec<String> {

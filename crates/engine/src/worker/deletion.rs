@@ -87,6 +87,7 @@ impl Worker {
                     let error = steps.error().map(|error| Condition::new(condition::DELETION_ERROR, error));
                     self.explain(&format!("deleting: {message}"));
                     pass.wake_by_clock(until);
+                    (pass.compared, pass.answers_any_refresh) = (true, true);
                     report::set_conditions(&mut pass.app.status, error.into_iter().collect(), Timestamp::now().into());
                     report::set_health(
                         &mut pass.app.status,
@@ -114,12 +115,12 @@ impl Worker {
 
 /// An object that the app declares but never took over is somebody else's.
 fn spare_what_is_not_ours(site: &Site, comparison: &mut Comparison) {
-    let is_declared_resource =
-        |item: &&mut trueup_plan::Item| item.target.as_ref().is_some_and(|target| target.traits.role() != Role::Hook);
-    for item in comparison.items.iter_mut().filter(is_declared_resource) {
-        let Observation::Present(object) = site.live().observe(&item.key) else { continue };
-        if object.has_owner || !object.claim.as_ref().is_some_and(|claim| claim.app == site.instance && !claim.is_copy)
-        {
+    for item in &mut comparison.items {
+        let (Some(target), Observation::Present(object)) = (&item.target, site.live().observe(&item.key)) else {
+            continue;
+        };
+        let is_ours = object.claim.as_ref().is_some_and(|claim| claim.app == site.instance && !claim.is_copy);
+        if !is_ours || (object.has_owner && target.traits.role() != Role::Hook) {
             item.live = Observed::Absent;
         }
     }

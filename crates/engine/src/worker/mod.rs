@@ -119,6 +119,8 @@ struct Pass {
     compared: bool,
     /// The app cannot be compared, and a refresh has to make do with hearing so.
     answers_any_refresh: bool,
+    /// Whether what others have asked for was taken in. If not, a write could undo it.
+    may_write: bool,
     /// Whether a sync is about to start, which would outdate any write.
     sync_is_imminent: bool,
     wake_at: Option<Instant>,
@@ -140,6 +142,7 @@ impl Pass {
             app,
             compared: false,
             answers_any_refresh: false,
+            may_write: false,
             sync_is_imminent: false,
             wake_at: None,
         }
@@ -187,7 +190,7 @@ impl Worker {
             self.explain("left alone: it or its cluster has the skip-reconcile annotation");
             return None;
         }
-        self.take_requests(&pass);
+        self.take_requests(&mut pass);
         self.operations.overlay(&mut pass.app.status);
         self.reconcile(&mut pass).await;
         self.memo.tidy();
@@ -209,12 +212,13 @@ impl Worker {
     }
 
     /// Takes in what others have asked for: refreshes, syncs and terminations.
-    fn take_requests(&mut self, pass: &Pass) {
+    fn take_requests(&mut self, pass: &mut Pass) {
         if let Some(pushed_at) = self.mailbox.take_push() {
             self.desired.refresh(pushed_at, false);
         }
         // Until our own write has ended we cannot tell its echo from a request.
-        if self.writer.is_busy() {
+        pass.may_write = !self.writer.is_busy();
+        if !pass.may_write {
             return;
         }
         self.operations.adopt(&pass.app);

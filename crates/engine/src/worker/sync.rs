@@ -151,13 +151,11 @@ impl Worker {
                 return false;
             }
         };
-        let may_act = !needs_checkpoint || self.checkpoint(pass).await;
-        let Some(run) = &mut self.operations.run else { return false };
-        if !may_act {
-            // As after a crash: the next step finds out again what is to be done.
-            run.sync = SyncRun::resume(run.sync.state().clone());
+        // Actions that are dropped come again with the next step.
+        if needs_checkpoint && !self.checkpoint(pass).await {
             return false;
         }
+        let Some(run) = &mut self.operations.run else { return false };
         run.owes_checkpoint = false;
         let hands = Hands { site, cluster: &cluster, discovery, targets: &targets, options: &options };
         let span = tracing::info_span!(target: names::TRACED, "step", writes = actions.len());

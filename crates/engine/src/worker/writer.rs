@@ -87,7 +87,7 @@ impl Worker {
     /// Ends a pass: starts a write if one is due, or sees to it that a pass runs when it is.
     pub(super) fn offer_write(&mut self, pass: &mut Pass) {
         self.operations.overlay(&mut pass.app.status);
-        if self.writer.is_busy() || pass.sync_is_imminent {
+        if !pass.may_write || pass.sync_is_imminent {
             return;
         }
         let haste = self.haste(pass);
@@ -116,10 +116,7 @@ impl Worker {
 
     /// Writes now, and says whether that worked. If not, another pass follows.
     pub(super) async fn checkpoint(&mut self, pass: &mut Pass) -> bool {
-        if let Some(in_flight) = self.writer.in_flight.take() {
-            // This pass began with an older version, and has not heard what others asked for meanwhile.
-            in_flight.join().await.inspect(|(sent, written)| self.settle(sent, written));
-            self.mailbox.wake();
+        if !pass.may_write {
             return false;
         }
         if let Some(later) = self.writer.not_before.filter(|at| *at > Instant::now()) {

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use super::{Reader, Readers, SettingProblem};
 use crate::{LabelSelector, NamespacePatterns, Tracking, TrackingMethod};
 
+const IMPERSONATION: &str = "application.sync.impersonation.enabled";
+
 #[derive(Clone, Debug)]
 pub struct ControllerSettings {
     pub tracking: Result<Tracking, SettingProblem>,
@@ -82,7 +84,8 @@ impl ControllerSettings {
                 .unwrap_or(false),
             generic_health: cm.key("trueup.health.genericFallback").flag().unwrap_or(false),
             in_cluster_enabled: cm.key("cluster.inClusterEnabled").flag().unwrap_or(true),
-            impersonation: cm.key("application.sync.impersonation.enabled").flag().unwrap_or(false),
+            // If it is unreadable it is on: off would sync with the controller's own rights.
+            impersonation: cm.key(IMPERSONATION).flag().unwrap_or_else(|| cm.key(IMPERSONATION).text().is_some()),
             impersonation_enforced: cm.key("application.sync.impersonation.enforced").flag().unwrap_or(true),
             application_namespaces: params
                 .key_or_variable("application.namespaces", "ARGOCD_APPLICATION_NAMESPACES")

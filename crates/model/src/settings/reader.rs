@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, fmt::Display, time::Duration};
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use trueup_object::yaml;
 
-use crate::{StringMap, duration};
+use crate::{StringMap, duration, fields};
 
 /// A setting that is not in force.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
@@ -119,7 +120,15 @@ impl<'a> Setting<'_, 'a> {
 
     /// For a rule that must not be dropped when it is unreadable: the caller keeps the problem in the rule's place.
     pub(super) fn yaml_rule<T: DeserializeOwned + Default>(self) -> Result<T, SettingProblem> {
-        yaml::decode(self.value.unwrap_or_default()).map_err(|error| self.problem(error))
+        let written: Value = yaml::decode(self.value.unwrap_or_default()).map_err(|error| self.problem(error))?;
+        if written.is_null() {
+            return Ok(T::default());
+        }
+        let (rule, unknown) = fields::read("", written).map_err(|error| self.problem(error))?;
+        for field in unknown {
+            self.problems.push(self.problem(format!("trueup does not know the field {field}")));
+        }
+        Ok(rule)
     }
 
     pub(super) fn problem(&self, error: impl Display) -> SettingProblem {

@@ -29,6 +29,8 @@ fn nothing_is_ignored_in_silence() {
     let settings = from_cm(&[("timeout.reconciliation", "soon"), ("no.such.key", "1"), ("installationID", "east")]);
     assert_eq!(keys(&settings.problems), ["timeout.reconciliation"]);
     assert_eq!(keys(&settings.unsupported), ["no.such.key"]);
+    assert!(from_cm(&[("resource.exclusions", "- kind: [Secret]")]).problems[0].problem.ends_with("field 0.kind"));
+    assert!(from_cm(&[("application.sync.impersonation.enabled", "yes")]).controller.impersonation);
     assert!(from_cm(&[("application.resourceTrackingMethod", "labels")]).controller.tracking.is_err());
 }
 
