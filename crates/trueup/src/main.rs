@@ -11,7 +11,7 @@ mod worker;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -36,6 +36,8 @@ enum Command {
     Health(health::Options),
     /// Serve a config management plugin from its sidecar
     PluginServer(plugin_server::Options),
+    #[command(flatten)]
+    Client(trueup_client::Command),
     #[command(name = worker::COMMAND, hide = true)]
     Worker,
 }
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Command::Demo(options) => block_on(demo::run(options)),
         Command::Health(options) => block_on(health::run(options)),
         Command::PluginServer(options) => block_on(plugin_server::run(options)),
+        Command::Client(command) => return trueup_client::run(command, Cli::command),
         Command::Worker => worker::run(),
     };
     match outcome {

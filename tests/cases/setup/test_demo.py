@@ -10,7 +10,7 @@ import pytest
 from lab.git import Repo
 from lab.objects import at, config, deployment, job
 from lab.process import Process, until
-from lab.products import binary, run
+from lab.products import binary, http, run
 
 LOOPBACK = "0100007F"
 LISTENING = "0A"
@@ -38,7 +38,7 @@ class Demo:
     def paste(self):
         """Runs every command that it suggests, in one shell."""
         tour = self.shows(r"(?s)In another terminal:.*Ctrl-C")[0]
-        assert re.findall(r"(?m)^(\d)\. ", tour) == ["1", "2", "3"]
+        assert re.findall(r"(?m)^(\d)\. ", tour) == ["1", "2", "3", "4"]
         script = "\n".join(line for line in tour.splitlines() if line.startswith("    "))
         done = run(["sh", "-ex"], {"HOME": str(self.process.log.parent)}, script, timeout=150)
         assert done.returncode == 0, done.stderr
@@ -94,7 +94,9 @@ def test_three_apps_deploy_the_suggestions_work_and_ctrl_c_leaves_nothing(demo):
     for app in ("plain", "kustomize", "helm"):
         running.shows(rf"(?s){app} +Synced +Healthy.*In another terminal")
     running.shows("no kubelet")
-    running.paste()
+    server, password = running.shows(r"server is at (\S+)\. Log in as admin, with the password (\S+)").groups()
+    assert http("POST", f"{server}/api/v1/session", {"username": "admin", "password": password})[0] == 200
+    assert re.search(r"argocd/plain +default +Synced +Healthy", running.paste())
     for change in ("deployment.apps/web configured", "deployment.apps/worker configured", "configmap/banner pruned"):
         running.shows(change)
     assert running.listening() == {LOOPBACK}

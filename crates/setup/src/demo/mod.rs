@@ -1,5 +1,6 @@
 //! A throwaway cluster with trueup deploying to it.
 
+mod admin;
 mod apps;
 mod board;
 mod children;
@@ -57,6 +58,8 @@ pub enum DemoError {
     Ended { program: &'static str, status: ExitStatus, output: String },
     #[error("kube-apiserver did not become ready")]
     NotReady(#[source] ApiError),
+    #[error("cannot log in as admin: {0}")]
+    Login(String),
     #[error(transparent)]
     Install(#[from] InstallError),
 }
@@ -110,10 +113,13 @@ async fn deploy(children: &mut Children, own: Option<OwnApp>) -> Result<Infallib
     for object in install::manifests(NAMESPACE, settings).iter().chain(&applications) {
         children.supervise(async { Ok(install::ensure(&cluster, object).await?) }).await?;
     }
-    start_controller(children, &kubeconfig)?;
+    let program = std::env::current_exe().map_err(DemoError::io("find this program's file"))?;
+    let server = start_controller(children, &program, &kubeconfig)?;
     say(&format!("Started `trueup serve`. It looks for new commits every {poll}.\n"));
 
-    let tour = Tour { kubeconfig, programs, log: children.log(CONTROLLER), sample };
+    let login = admin::log_in(children, &cluster, program, server);
+    let admin = children.supervise(login).await?;
+    let tour = Tour { admin, kubeconfig, programs, log: children.log(CONTROLLER), sample };
     let forever =
         async { Ok(tokio::join!(kubelet::run(&cluster), board::show(&cluster, applications.len(), &tour)).0) };
     children.supervise(forever).await
@@ -129,14 +135,15 @@ fn file_url(path: &Path) -> Option<String> {
     Some(Url::from_file_path(path.canonicalize().ok()?).ok()?.into())
 }
 
-fn start_controller(children: &mut Children, kubeconfig: &Path) -> Result<(), DemoError> {
-    let mut serve = children.command(std::env::current_exe().map_err(DemoError::io("find this program's file"))?);
+/// Returns the URL of its API.
+fn start_controller(children: &mut Children, program: &Path, kubeconfig: &Path) -> Result<String, DemoError> {
+    let mut serve = children.command(program);
     serve.args(["serve", "--namespace", NAMESPACE, "--insecure", "--kubeconfig"]).arg(kubeconfig);
     serve.arg("--data-dir").arg(children.home().join("data"));
-    for flag in ["--listen", "--metrics-listen"] {
-        serve.arg(flag).arg(format!("127.0.0.1:{}", free_port()?));
-    }
-    children.start(CONTROLLER, &mut serve)
+    let [api, metrics] = [free_port()?, free_port()?].map(|port| format!("127.0.0.1:{port}"));
+    serve.args(["--listen", &api, "--metrics-listen", &metrics]);
+    children.start(CONTROLLER, &mut serve)?;
+    Ok(format!("http://{api}"))
 }
 
 /// Not `println!`, which panics once the terminal has hung up.

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use trueup_model::Application;
 
+use super::admin::{Admin, OVERRIDES};
 use super::credentials::CONTEXT;
 
 pub(super) struct Tour {
+    pub(super) admin: Admin,
     pub(super) kubeconfig: PathBuf,
     /// Directories that the reader's PATH lacks.
     pub(super) programs: Vec<PathBuf>,
@@ -17,18 +19,28 @@ pub(super) struct Tour {
 
 impl Tour {
     pub(super) fn text(&self, first_app: Option<&Application>) -> String {
-        let mut text = format!("\nIn another terminal:\n\n    export KUBECONFIG={}\n", quoted_path(&self.kubeconfig));
+        let Admin { program, server, password, config } = &self.admin;
+        let mut text = format!("\nThe server is at {server}. Log in as admin, with the password {password}\n");
+        text += &format!("\nIn another terminal:\n\n    export KUBECONFIG={}\n", quoted_path(&self.kubeconfig));
         if !self.programs.is_empty() {
             let directories: Vec<String> = self.programs.iter().map(|dir| quoted_path(dir)).collect();
             text += &format!("    export PATH={}:\"$PATH\"\n", directories.join(":"));
         }
+        let inherited: Vec<&str> = OVERRIDES.into_iter().filter(|name| std::env::var_os(name).is_some()).collect();
+        if !inherited.is_empty() {
+            text += &format!("    unset {}\n", inherited.join(" "));
+        }
+        let trueup = |command: &str| format!("{} app {command} --config {}", quoted_path(program), quoted_path(config));
+        let mut looks = vec![trueup("list")];
+        looks.extend(first_app.map(|app| trueup(&format!("get {} -o tree", quoted(&app.metadata.name)))));
+        let look = ("See how the apps stand. You are logged in already:", looks);
         // Pasted into a shell that lacks the export, a command then fails rather than changes a real cluster.
         let kubectl = format!("kubectl --context {CONTEXT}");
         let things = match &self.sample {
             Some(repository) => with_sample(&kubectl, &quoted_path(repository)),
             None => with_own(&kubectl, first_app.unwrap_or(&Application::default())),
         };
-        for (number, (what, commands)) in (1..).zip(things) {
+        for (number, (what, commands)) in (1..).zip([look].into_iter().chain(things)) {
             text += &format!("\n{number}. {what}\n\n");
             text.extend(commands.iter().map(|command| format!("    {command}\n")));
         }
