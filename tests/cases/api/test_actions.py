@@ -87,6 +87,29 @@ def test_a_cron_job_is_run_now_and_suspended(hub, subject):
     assert nightly.live("spec.suspend") is True
 
 
+def test_a_running_job_is_terminated(subject):
+    task = subject(job("task", "hang:1"))
+    task.run("terminate")
+    failed = lambda: any(found["type"] == "Failed" for found in task.live("status.conditions") or [])
+    task.app.until(failed, "the Job to fail")
+    assert task.enabled() == set()
+
+
+def test_a_rollout_is_steered_through_its_status(hub, subject):
+    definition = crd("Rollout", "argoproj.io")
+    definition["spec"]["versions"][0] |= {"name": "v1alpha1", "subresources": {"status": {}}}
+    rollout = subject(manifest("argoproj.io/v1alpha1", "Rollout", "web", spec={"paused": True}), definition)
+    waiting = {"currentPodHash": "new", "stableRS": "old", "pauseConditions": [{"reason": "CanaryPauseStep"}]}
+    hub.kube.patch("Rollout", "web", rollout.app.namespace, {"status": waiting}, part="status")
+    rollout.run("resume")
+    assert not rollout.live("spec.paused") and not rollout.live("status.pauseConditions")
+    rollout.run("abort")
+    assert rollout.live("status.abort") and "retry" in rollout.enabled()
+    rollout.run("retry")
+    rollout.run("promote-full")
+    assert not rollout.live("status.abort") and rollout.live("status.promoteFull")
+
+
 @pytest.mark.parametrize("subresources", [{"status": {}}, {}], ids=["status apart", "status within"])
 def test_status_and_spec_are_both_written(subject, scripts, name, subresources):
     group, kind = f"{name}.example.invalid", f"Valve{name}"

@@ -70,6 +70,21 @@ def test_orphans_are_counted_where_the_project_monitors_them(hub, deploy, name):
     app.until(lambda: total(hub, "argocd_app_orphaned_resources_count", name=app.name) == 1, "the orphan")
 
 
+def test_the_connection_status_follows_a_cluster_that_is_lost_and_comes_back(own_hub, deploy):
+    hub = own_hub()
+    edge = hub.add_cluster("edge")
+    app = deploy({"app/a.yaml": config("a")}, on=hub, destination={"name": "edge", "namespace": "shop"})
+    app.wait()
+    assert total(hub, "argocd_app_info", name=app.name, dest_server=edge.server) == 1
+    status = lambda: total(hub, "argocd_cluster_connection_status", server=edge.server)
+    assert status() == 1
+    edge.stop_apiserver()
+    until(lambda: status() == 0, "the loss to show")
+    assert total(hub, "argocd_cluster_info", name="edge") == 1
+    edge.start_apiserver()
+    until(lambda: status() == 1, "the return to show")
+
+
 def test_labels_and_conditions_of_apps_are_shown_on_request(own_hub, deploy):
     wanted = {"LABELS": "a.io/team,a.io-team,tier", "CONDITIONS": "InvalidSpecError"}
     hub = own_hub(env={f"TRUEUP_METRICS_APPLICATION_{key}": value for key, value in wanted.items()})
