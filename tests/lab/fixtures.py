@@ -37,6 +37,8 @@ def pytest_unconfigure(config):
 def pytest_collection_modifyitems(config, items):
     on_argocd = config.getoption("product") == "argocd"
     for item in items:
+        if item.get_closest_marker("needs_argocd") and not os.environ.get("ARGOCD"):
+            item.add_marker(pytest.mark.skip("set ARGOCD to an Argo CD 3.5 binary"))
         if on_argocd and item.get_closest_marker("extension"):
             item.add_marker(pytest.mark.skip("Argo CD has no such interface"))
         if on_argocd and item.get_closest_marker("beyond"):
