@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trueup_cluster::{ApiError, Discovery};
+use trueup_cluster::{ApiError, Cluster, Discovery};
 use trueup_model::ClusterEntry;
 use trueup_source::Sources;
 
@@ -24,9 +24,8 @@ impl Engine {
         self.0.destinations.connected(server)?.live.discovery()
     }
 
-    /// Tries credentials that need not be stored yet, and returns the cluster's version.
-    pub async fn probe(&self, entry: &ClusterEntry) -> Result<String, String> {
-        let cluster = destination::open(entry, self.0.services.store.cluster()).await?;
-        cluster.discover(None).await.map(|found| found.server_version).map_err(|error| error.to_string())
+    /// A client of its own, with credentials that need not be stored yet.
+    pub async fn connect(&self, entry: &ClusterEntry) -> Result<Cluster, String> {
+        destination::open(entry, self.0.services.store.cluster()).await
     }
 }

@@ -12,9 +12,9 @@ from lab.git import as_bytes
 from lab.gpg import Keyring
 from lab.hub import IN_CLUSTER, argo
 from lab.kube import dig
-from lab.objects import config
+from lab.objects import config, manifest
 from lab.pki import Authority
-from lab.process import free_port, until
+from lab.process import Process, free_port, until
 from lab.registry import Registry
 
 pytestmark = pytest.mark.extension
@@ -159,6 +159,32 @@ def test_a_cluster_is_checked_when_its_credentials_change_and_only_then(hub, nam
     hub.secret(name, "cluster", {"name": f"{name}-down", "server": down})
     request.addfinalizer(lambda: hub.kube.delete("Secret", name, "argocd"))
     until(lambda: hub.api("PUT", at("clusters", down, "?updatedFields=labels"), {"labels": {"a": "b"}})[0] == 200, "a new label")
+
+
+def test_rotation_stores_a_new_token_and_then_ends_the_old_one(hub, name, request, tmp_path):
+    flags = f"--kubeconfig={hub.cluster.kubeconfig('lab')} --leader-elect=false --secure-port=0 --controllers=serviceaccount-token"
+    key = f"--service-account-private-key-file={hub.cluster.home / 'tls.key'}"
+    request.addfinalizer(Process(["kube-controller-manager", *flags.split(), key], tmp_path / "issuer.log").kill)
+    hub.kube.create(manifest("v1", "ServiceAccount", name, secrets=[{"name": name}]), "default")
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
+    subjects = [{"kind": "ServiceAccount", "namespace": "default", "name": name}]
+    hub.kube.create(manifest("rbac.authorization.k8s.io/v1", "RoleBinding", name, roleRef=role, subjects=subjects), "default")
+    owner = {"kubernetes.io/service-account.name": name}
+    hub.kube.create(manifest("v1", "Secret", name, owner, type="kubernetes.io/service-account-token"), "default")
+
+    def token_in(secret):
+        return base64.b64decode(dig(hub.kube.get("Secret", secret, "default"), "data.token", "")).decode()
+
+    path, credentials = at("clusters", hub.cluster.server), json.loads(hub.cluster.credentials())
+    request.addfinalizer(lambda: hub.api("DELETE", path))
+    ok(hub, "POST", "clusters", {"server": hub.cluster.server, "labels": {name: "yes"}, "config": credentials})
+    assert hub.api("POST", f"{path}/rotate-auth")[0] == 400
+    ok(hub, "PUT", f"{path}?updatedFields=config", {"config": credentials | {"bearerToken": until(lambda: token_in(name), "a token")}})
+    ok(hub, "POST", f"{path}/rotate-auth")
+    (stored,) = hub.kube.all("Secret", "argocd", labelSelector=name)
+    (successor,) = hub.kube.get("ServiceAccount", name, "default")["secrets"]
+    assert json.loads(base64.b64decode(stored["data"]["config"]))["bearerToken"] == token_in(successor["name"])
+    assert hub.kube.get("Secret", name, "default") is None
 
 
 def test_invalidating_a_clusters_cache_connects_anew(hub, deploy, request):

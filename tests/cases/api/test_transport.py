@@ -4,6 +4,7 @@ import base64
 import contextlib
 import gzip
 import json
+import re
 import signal
 import socket
 import ssl
@@ -25,9 +26,7 @@ WEB = "application/grpc-web+proto"
 
 def exchange(connection, method, path, body=None, **headers):
     with contextlib.closing(connection):
-        # The server may refuse a body before all of it is sent.
-        with contextlib.suppress(ConnectionError):
-            connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
+        connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
         reply = connection.getresponse()
         return reply.status, reply.headers, reply.read()
 
@@ -51,7 +50,7 @@ def test_grpc_web_ends_with_a_trailer_frame_and_puts_errors_in_headers(hub):
     assert status == 200 and b"\x0a\x07default" in body and body.endswith(b"\x80\0\0\0\x0fgrpc-status:0\r\n")
     text = "application/grpc-web-text"
     encoded = send(hub, "POST", "/project.ProjectService/Get", base64.b64encode(named("default")), Content_Type=text, Accept=text)[2]
-    assert b"\x0a\x07default" in base64.b64decode(encoded.partition(b"=")[0][:40])
+    assert b"\x0a\x07default" in b"".join(map(base64.b64decode, re.findall(rb"[^=]+=*", encoded)))
 
     status, headers, _ = send(hub, "POST", "/project.ProjectService/Get", named("absent"), Content_Type=WEB)
     assert (status, headers["grpc-status"], headers["grpc-message"]) == (200, "5", 'appprojects.argoproj.io "absent" not found')

@@ -42,10 +42,10 @@ pub(super) async fn serve_web(api: Arc<Api>, request: Request) -> Response {
 
 pub(super) async fn serve(api: Arc<Api>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
-    let mut passage = Passage::new(api, &mut parts);
+    let mut passage = Passage::new(api, &mut parts, body);
     let name = parts.uri.path().trim_start_matches('/');
     let answered = match trueup_schema::method(name).filter(|_| parts.method == http::Method::POST) {
-        Some(method) => answer(&mut passage, method, body).await,
+        Some(method) => answer(&mut passage, method).await,
         None => Err(unserved(name)),
     };
     let mut response = answered.map(Response::new).unwrap_or_else(|error| {
@@ -54,15 +54,18 @@ pub(super) async fn serve(api: Arc<Api>, request: Request) -> Response {
         response
     });
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-    passage.finish(response)
+    passage.finish(response).await
 }
 
-async fn answer(passage: &mut Passage, method: &'static Method, body: Body) -> Result<Body, ApiError> {
-    let body = passage.admit(method, body).await.map_err(|refusal| refusal.error)?;
+async fn answer(passage: &mut Passage, method: &'static Method) -> Result<Body, ApiError> {
+    let body = passage.admit(method).await.map_err(|refusal| refusal.error)?;
     let request = request(method, &messages(body)?)?;
     Ok(match passage.run(method, request).await? {
         Answer::One(json) => {
-            let frames = [Frame::data(framed(method, json)?), Frame::trailers(success())];
+            // A list of the whole fleet takes long enough to hold up a heal.
+            let message =
+                tokio::task::spawn_blocking(move || framed(method, json)).await.map_err(ApiError::internal)??;
+            let frames = [Frame::data(message), Frame::trailers(success())];
             Body::new(StreamBody::new(stream::iter(frames.map(Ok::<_, Infallible>))))
         }
         Answer::Many(replies) => streamed(method, replies),

@@ -26,6 +26,7 @@ use crate::{Api, ApiError, Call, OpenCall, calls::Answer};
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 const MAX_OPEN_REQUEST_BYTES: usize = 64 << 10;
 const BODY_DEADLINE: Duration = Duration::from_secs(60);
+const DISCARD_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Takes every request that has no route of its own.
 pub(crate) async fn enter(State(api): State<Arc<Api>>, request: Request) -> Response {
@@ -55,22 +56,23 @@ impl<E: Into<ApiError>> From<E> for Refusal {
 /// One request on its way to a handler.
 struct Passage {
     call: OpenCall,
+    body: Body,
 }
 
 impl Passage {
-    fn new(api: Arc<Api>, parts: &mut Parts) -> Self {
+    fn new(api: Arc<Api>, parts: &mut Parts, body: Body) -> Self {
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or(([0; 4], 0).into(), |info| info.0);
         let headers = Arc::new(std::mem::take(&mut parts.headers));
-        Self { call: Call { api, caller: None, headers, peer, added_headers: Arc::default() } }
+        Self { call: Call { api, caller: None, headers, peer, added_headers: Arc::default() }, body }
     }
 
-    async fn admit(&mut self, method: &Method, body: Body) -> Result<Bytes, Refusal> {
-        let outcome = self.check(method, body).await;
+    async fn admit(&mut self, method: &Method) -> Result<Bytes, Refusal> {
+        let outcome = self.check(method).await;
         outcome.inspect_err(|refusal| self.call.api.call_counts.count(method, refusal.error.code))
     }
 
     /// Checks the token, and only then reads the body.
-    async fn check(&mut self, method: &Method, body: Body) -> Result<Bytes, Refusal> {
+    async fn check(&mut self, method: &Method) -> Result<Bytes, Refusal> {
         let access = self.call.api.calls.access(method);
         match self.call.api.logins.caller(&self.call.headers).await {
             Ok(caller) => {
@@ -81,13 +83,13 @@ impl Passage {
             Err(error) => return Err(error.into()),
         }
         match access {
-            Some(Access::Open) => read(body, MAX_OPEN_REQUEST_BYTES).await,
-            Some(Access::Token) => read(body, MAX_REQUEST_BYTES).await,
+            Some(Access::Open) => read(&mut self.body, MAX_OPEN_REQUEST_BYTES).await,
+            Some(Access::Token) => read(&mut self.body, MAX_REQUEST_BYTES).await,
             None => Err(crate::calls::unserved(&method.name).into()),
         }
     }
 
-    async fn run(&self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
+    async fn run(&mut self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
         let span = tracing::info_span!(target: names::TRACED, "call", otel.name = method.name, otel.kind = "server", code = Empty);
         let outcome = self.handle(method, request).instrument(span.clone()).await;
         let code = outcome.as_ref().err().map_or(Code::Ok, |error| error.code);
@@ -96,7 +98,7 @@ impl Passage {
         outcome
     }
 
-    async fn handle(&self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
+    async fn handle(&mut self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
         let call = self.call.clone();
         let handled = async move { call.api.clone().calls.run(method, call, request).await };
         // A change goes on when its client hangs up, or it could be made and never audited.
@@ -114,14 +116,17 @@ impl Passage {
         }
     }
 
-    fn finish(self, mut response: Response) -> Response {
+    /// A client that is still sending would see a reset in place of the refusal, so the rest is read and dropped.
+    async fn finish(mut self, mut response: Response) -> Response {
+        let discard = async { while let Some(Ok(_)) = self.body.frame().await {} };
+        let _ = tokio::time::timeout(DISCARD_DEADLINE, discard).await;
         let added: HeaderMap = std::mem::take(&mut self.call.added_headers.lock());
         response.headers_mut().extend(added);
         response
     }
 }
 
-async fn read(body: Body, limit: usize) -> Result<Bytes, Refusal> {
+async fn read(body: &mut Body, limit: usize) -> Result<Bytes, Refusal> {
     match tokio::time::timeout(BODY_DEADLINE, Limited::new(body, limit).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refusal {

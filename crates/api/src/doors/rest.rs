@@ -25,21 +25,21 @@ const MIN_GZIP_BYTES: usize = 16 << 10;
 
 pub(super) async fn serve(api: Arc<Api>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
-    let mut passage = Passage::new(api, &mut parts);
-    let mut response = answer(&mut passage, &parts, body).await.unwrap_or_else(IntoResponse::into_response);
+    let mut passage = Passage::new(api, &mut parts, body);
+    let mut response = answer(&mut passage, &parts).await.unwrap_or_else(IntoResponse::into_response);
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    passage.finish(response)
+    passage.finish(response).await
 }
 
-async fn answer(passage: &mut Passage, parts: &Parts, body: Body) -> Result<Response, Refusal> {
+async fn answer(passage: &mut Passage, parts: &Parts) -> Result<Response, Refusal> {
     let (settings, headers) = (passage.call.config().settings.clone(), passage.call.headers.clone());
     let matched =
         trueup_schema::route(parts.method.as_str(), parts.uri.path()).map_err(|why| unrouted(passage, why))?;
     if let Some(allowed) = settings.server.content_types.as_ref().filter(|_| parts.method != Method::GET) {
         require_content_type(&headers, allowed)?;
     }
-    let body = passage.admit(matched.method, body).await?;
+    let body = passage.admit(matched.method).await?;
     let request = matched.request(parts.uri.query().unwrap_or_default(), &body)?;
     for field in &request.unknown_fields {
         add_header(passage, header::WARNING, &format!("299 - {:?}", format!("unknown field {field}")));

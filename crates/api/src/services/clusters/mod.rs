@@ -1,6 +1,7 @@
 //! Destination clusters, each kept in a Secret. The controller's own cluster needs none.
 
 mod record;
+mod rotation;
 
 use std::{collections::HashMap, time::Duration};
 
@@ -30,6 +31,7 @@ pub(crate) fn register(calls: &mut Calls) {
     calls.unary("cluster.ClusterService/Update", update);
     calls.unary("cluster.ClusterService/Delete", delete);
     calls.unary("cluster.ClusterService/InvalidateCache", invalidate_cache);
+    calls.unary("cluster.ClusterService/RotateAuth", rotation::rotate);
 }
 
 #[derive(Default, Deserialize)]
@@ -184,7 +186,11 @@ async fn probe(call: &Call, cluster: &Record) -> Result<(), ApiError> {
             "execProviderConfig takes the right to create clusters outside any project",
         ));
     }
-    let answer = tokio::time::timeout(PROBE_DEADLINE, call.api.engine.probe(&cluster.entry())).await;
+    let version = async {
+        let found = call.api.engine.connect(&cluster.entry()).await?.discover(None).await;
+        found.map(|found| found.server_version).map_err(|error| error.to_string())
+    };
+    let answer = tokio::time::timeout(PROBE_DEADLINE, version).await;
     let outcome = answer.unwrap_or_else(|_| Err(format!("it did not answer within {PROBE_DEADLINE:?}")));
     let attempt = call.api.connections.note(probe_key(cluster), outcome);
     attempt.outcome.map(drop).map_err(|problem| ApiError::invalid(format!("error getting server version: {problem}")))
