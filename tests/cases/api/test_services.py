@@ -6,7 +6,6 @@ import subprocess
 from urllib.parse import quote
 
 import pytest
-
 from lab.access import make_project, make_user, set_policy
 from lab.git import as_bytes
 from lab.gpg import Keyring

@@ -12,7 +12,6 @@ import subprocess
 from http.client import HTTPConnection, HTTPSConnection
 
 import pytest
-
 from lab.hub import argo
 from lab.objects import config, manifest
 from lab.pki import Authority
