@@ -8,6 +8,9 @@ use trueup_object::ObjectKey;
 
 use crate::output::Text;
 
+/// What the controller says between steps, which tells nothing.
+const BUSY: &str = "one or more tasks are running";
+
 #[derive(Default)]
 pub(super) struct Progress {
     told: HashMap<(ObjectKey, Option<SyncPhase>), String>,
@@ -45,7 +48,7 @@ impl Progress {
             }
             text.row(["", &verdict, &format!("{}/{}", result.kind, result.name), &result.message], [0, 12, 28, 0]);
         }
-        if !state.phase.is_finished() && !state.message.is_empty() && state.message != self.message {
+        if !state.phase.is_finished() && !["", BUSY, &self.message].contains(&state.message.as_str()) {
             text.styled(&Style::new().dim(), &format!("  {}", state.message));
             state.message.clone_into(&mut self.message);
         }

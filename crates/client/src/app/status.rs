@@ -144,7 +144,12 @@ pub(super) fn ensure_compared(app: &App) -> Result<()> {
 
 pub(super) fn standing(app: &Value) -> String {
     let revisions = revisions(&app["status"]["sync"]);
-    let at = if revisions.is_empty() { "" } else { " at " };
+    // An app that is OutOfSync is not at the revision that its status names.
+    let at = match verdict(app, "sync").as_str() {
+        _ if revisions.is_empty() => "",
+        "Synced" => " at ",
+        _ => ", compared with ",
+    };
     format!("{} is {} and {}{at}{revisions}.", app.name(), verdict(app, "sync"), verdict(app, "health"))
 }
 
