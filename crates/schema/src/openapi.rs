@@ -47,7 +47,8 @@ pub fn describe(version: &str, root_path: &str, access: impl Fn(&Method) -> Opti
     })
 }
 
-/// OpenAPI forbids two paths that differ only in the names of their parameters, so the first one lends its names.
+/// OpenAPI forbids two paths that differ only in the names of their parameters, so the shortest lends its names.
+/// Tools take a dot in a name for a lookup.
 fn template(method: &Method, route: &Route) -> String {
     let literals = |route: &Route| -> Vec<Option<&str>> {
         route.segments.iter().map(|part| if let Segment::Literal(text) = part { Some(*text) } else { None }).collect()
@@ -58,7 +59,7 @@ fn template(method: &Method, route: &Route) -> String {
     let written = |route: &Route| -> String {
         let segment = |segment: &Segment| match segment {
             Segment::Literal(text) => format!("/{text}"),
-            Segment::Field(name) | Segment::Rest(name) => format!("/{{{name}}}"),
+            Segment::Field(name) | Segment::Rest(name) => format!("/{{{}}}", name.replace('.', "_")),
         };
         route.segments.iter().map(segment).collect()
     };
@@ -142,7 +143,7 @@ impl Used {
             Kind::Bool => json!({"type": "boolean"}),
             Kind::Int32 => json!({"type": "integer", "format": "int32"}),
             Kind::Int64 => json!({"type": "integer", "format": "int64"}),
-            Kind::Time | Kind::MicroTime => json!({"type": "string", "format": "date-time"}),
+            Kind::Time | Kind::MicroTime => json!({"type": "string", "format": "date-time", "nullable": true}),
             Kind::IntOrString => json!({"oneOf": [{"type": "integer", "format": "int32"}, {"type": "string"}]}),
             Kind::Json => json!({}),
             Kind::Message(message) => {

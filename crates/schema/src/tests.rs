@@ -235,6 +235,7 @@ fn the_description_holds_what_is_served_and_all_that_it_refers_to() {
     let paths = description["paths"].as_object().unwrap();
     assert!(paths.keys().all(|path| path.starts_with("/api/v1/projects")));
     assert_eq!(paths["/api/v1/projects/{name}"]["put"]["parameters"][0]["name"], "name");
+    assert!(describe("1", "", |_| Some(Access::Token))["paths"]["/api/v1/clusters/{id_value}"].is_object());
     for reference in description.to_string().split("#/components/schemas/").skip(1) {
         let name = reference.split('"').next().unwrap();
         assert!(description["components"]["schemas"][name].is_object(), "{name}");
