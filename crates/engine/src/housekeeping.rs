@@ -10,12 +10,14 @@ use crate::{Shared, world::World};
 const PROJECT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(engine: Arc<Shared>) {
-    let (mut config, mut reported) = (engine.services.store.config(), HashSet::new());
+    let (mut config, mut reported, mut announced) = (engine.services.store.config(), HashSet::new(), None);
     loop {
         config.mark_unchanged();
         let world = engine.world();
         engine.destinations.forget_removed(&world);
-        engine.mailboxes.read().values().for_each(|mailbox| mailbox.wake());
+        if announced.replace(world.config.app_digest) != Some(world.config.app_digest) {
+            engine.mailboxes.read().values().for_each(|mailbox| mailbox.wake());
+        }
         let problems: HashSet<_> =
             world.settings().problems.iter().chain(&world.settings().unsupported).cloned().collect();
         for problem in problems.difference(&reported) {

@@ -36,6 +36,8 @@ pub struct Config {
     pub credentials: CredentialObjects,
     /// Changes when anything does that a render may depend on, projects aside.
     pub source_digest: Digest,
+    /// Changes when anything does that an app may depend on. Logins and tokens are not among that.
+    pub app_digest: Digest,
     /// An error names the field that cannot be read.
     pub projects: BTreeMap<String, Result<Arc<Project>, String>>,
     pub clusters: Vec<Arc<ClusterEntry>>,
@@ -199,6 +201,7 @@ fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, enviro
             gpg_keys: config_map(names::GPG_KEYS_CONFIG_MAP),
         },
         source_digest: Digest::of(&sources),
+        app_digest: Digest::of(&(&sources, projects, of_type("cluster").collect::<Vec<_>>())),
         projects: projects.iter().map(|(name, entry)| (name.clone(), entry.project())).collect(),
         clusters: of_type("cluster").map(cluster).map(Arc::new).collect(),
         cluster_secrets: of_type("cluster").map(|secret| (secret.metadata.clone(), secret.secret_data())).collect(),
