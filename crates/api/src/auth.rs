@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::Bytes,
+    body::Body,
     extract::{Query, State},
     response::{IntoResponse, Response},
     routing::{any, get},
@@ -17,7 +17,7 @@ use http::{
 use serde::Deserialize;
 use trueup_login::{AccessError, Callback, Redirect};
 
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, doors};
 
 const DEX: &str = "/api/dex";
 
@@ -52,10 +52,14 @@ async fn log_out(State(api): State<Arc<Api>>, request: HeaderMap) -> Response {
     }
 }
 
-async fn dex(State(api): State<Arc<Api>>, head: Parts, body: Bytes) -> Response {
+async fn dex(State(api): State<Arc<Api>>, head: Parts, mut body: Body) -> Response {
+    let body = match doors::read_open(&mut body).await {
+        Ok(body) => body,
+        Err(error) => return (error.status(), error.to_string()).into_response(),
+    };
     let below = head.uri.path_and_query().and_then(|whole| whole.as_str().strip_prefix(DEX)).unwrap_or("/").to_owned();
     let answer = api.logins.relay_to_dex(&below, Request::from_parts(head, body)).await;
-    answer.map_or_else(refusal, |answer| answer.map(axum::body::Body::from))
+    answer.map_or_else(refusal, |answer| answer.map(Body::from))
 }
 
 fn onward(Redirect { location, headers }: Redirect) -> Response {

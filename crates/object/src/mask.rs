@@ -32,6 +32,12 @@ pub fn secrets(versions: &mut [&mut Value], annotations: &[String]) {
     }
 }
 
+/// Tools such as kubectl and kapp keep a copy of the whole Secret in an annotation.
+pub fn is_copy_of_secret(annotation: &str) -> bool {
+    serde_json::from_str(annotation)
+        .is_ok_and(|object: Value| object.get("data").or(object.get("stringData")).is_some())
+}
+
 /// The values that have been seen under each key.
 #[derive(Default)]
 struct Runs(HashMap<String, Vec<Value>>);
@@ -49,7 +55,10 @@ impl Runs {
             Some(malformed) => *malformed = MASK.into(),
         }
         if let Some(Value::Object(all)) = secret.pointer_mut("/metadata/annotations") {
-            let named = all.iter_mut().filter(|(name, _)| annotations.contains(name));
+            let is_foreign_copy =
+                |name: &str, value: &Value| name != LAST_APPLIED && value.as_str().is_some_and(is_copy_of_secret);
+            let named =
+                all.iter_mut().filter(|(name, value)| annotations.contains(name) || is_foreign_copy(name, value));
             named.for_each(|(name, value)| self.replace(&format!("@{name}"), value));
         }
     }
@@ -172,7 +181,8 @@ mod tests {
         };
         let applied =
             json!({"stringData": {"same": "a", "gone": "x"}, "metadata": {"annotations": {LAST_APPLIED: "x"}}});
-        let annotations = json!({LAST_APPLIED: applied.to_string(), "token": "x", "note": "plain"});
+        let annotations =
+            json!({LAST_APPLIED: applied.to_string(), "token": "x", "note": "plain", "copy": r#"{"data": 1}"#});
         let mut target = secret(json!({"stringData": {"same": "a", "other": "b", "pin": 7}}));
         let mut live =
             secret(json!({"data": {"same": "YQ==", "other": "Yw=="}, "metadata": {"annotations": annotations}}));
@@ -182,7 +192,10 @@ mod tests {
         assert_eq!(target, secret(json!({"data": {"same": MASK, "other": MASK, "pin": MASK}})));
         assert_eq!(live["data"], json!({"same": MASK, "other": "++++++++++++"}));
         let applied = json!({"data": {"same": MASK, "gone": MASK}, "metadata": {"annotations": {}}}).to_string();
-        assert_eq!(live["metadata"]["annotations"], json!({LAST_APPLIED: applied, "token": MASK, "note": "plain"}));
+        assert_eq!(
+            live["metadata"]["annotations"],
+            json!({LAST_APPLIED: applied, "token": MASK, "note": "plain", "copy": MASK})
+        );
         assert_eq!(malformed, secret(json!({"data": MASK, "metadata": {"annotations": {LAST_APPLIED: MASK}}})));
     }
 

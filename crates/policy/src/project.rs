@@ -113,11 +113,19 @@ impl ProjectRules {
         &self.warnings
     }
 
+    /// Whether an app that lives there may use the project at all.
+    pub fn check_home(&self, app: &Placement<'_>, control_namespace: &str) -> Result<(), Refusal> {
+        if app.namespace == control_namespace || self.source_namespaces.matches(app.namespace) {
+            return Ok(());
+        }
+        let (app, namespace) = (app.name.to_owned(), app.namespace.to_owned());
+        Err(Refusal::AppNamespace { app, namespace, project: self.name.clone() })
+    }
+
     pub fn check_app(&self, app: &Placement<'_>, spec: &AppSpec, control_namespace: &str) -> Vec<Refusal> {
         let project = || self.name.clone();
-        if app.namespace != control_namespace && !self.source_namespaces.matches(app.namespace) {
-            let (app, namespace) = (app.name.to_owned(), app.namespace.to_owned());
-            return vec![Refusal::AppNamespace { app, namespace, project: project() }];
+        if let Err(refusal) = self.check_home(app, control_namespace) {
+            return vec![refusal];
         }
         let mut refusals: Vec<_> =
             spec.all_sources().iter().filter_map(|source| self.check_source(&source.repo_url).err()).collect();

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 use trueup_model::{AppHealth, SyncState, SyncStatus};
 use trueup_object::{Packed, json};
 
@@ -17,6 +20,7 @@ pub(crate) struct Document {
     packed: Packed,
     /// Where the status begins. It comes last.
     status_at: Option<usize>,
+    may_have_manifests: bool,
     /// A `status.sync` that is newer than the stored one.
     ahead: Mutex<Option<Box<RawValue>>>,
 }
@@ -55,7 +59,9 @@ impl Document {
         let status_at = parts.status.map(|status| append("status", status));
         text.push(b'}');
         let ahead = same_status.and_then(|previous| previous.ahead.lock().clone());
-        Self { packed: Packed::from_json(&text), status_at, ahead: Mutex::new(ahead) }
+        let may_have_manifests =
+            [parts.operation, parts.status].iter().flatten().any(|part| part.get().contains(r#""manifests":"#));
+        Self { packed: Packed::from_json(&text), status_at, may_have_manifests, ahead: Mutex::new(ahead) }
     }
 
     pub(crate) fn has_status(&self) -> bool {
@@ -79,7 +85,8 @@ impl Document {
             Some([head, &json::to_vec(&status), b"}"].concat())
         };
         let ahead = self.ahead.lock().as_deref().and_then(with_sync);
-        ahead.unwrap_or(text)
+        let text = ahead.unwrap_or(text);
+        if self.may_have_manifests { without_manifests(&text) } else { text }
     }
 
     /// Says whether that changes what is shown.
@@ -89,6 +96,15 @@ impl Document {
         *ahead = new;
         is_news
     }
+}
+
+/// The objects of a local sync are in the operation as they were written, Secrets too.
+fn without_manifests(text: &[u8]) -> Vec<u8> {
+    let mut app: Value = json::parse(text).unwrap_or_default();
+    for place in ["/operation/sync", "/status/operationState/operation/sync"] {
+        app.pointer_mut(place).and_then(Value::as_object_mut).and_then(|sync| sync.remove("manifests"));
+    }
+    json::to_vec(&app)
 }
 
 /// Without managedFields and last-applied, which would double the size of an app.
@@ -108,10 +124,21 @@ fn metadata(parts: &Parts<'_>) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
     use trueup_object::LAST_APPLIED;
 
     use super::*;
+
+    #[test]
+    fn local_manifests_are_stored_and_not_shown() {
+        let operation = json!({"sync": {"manifests": ["canary"], "prune": true}});
+        let status = json!({"operationState": {"operation": operation}});
+        let stored = json::to_vec(&json!({"metadata": {"name": "shop"}, "operation": operation, "status": status}));
+        let document = Document::new(&Parts::of(&stored).unwrap(), None);
+        let count = |text: Vec<u8>, word| String::from_utf8(text).unwrap().matches(word).count();
+        assert_eq!([count(document.shown(), "canary"), count(document.shown(), "prune")], [0, 2]);
+        assert_eq!(count(document.status().unwrap(), "canary"), 1);
+    }
 
     #[test]
     fn a_revision_that_is_not_written_is_shown_until_the_status_changes() {

@@ -135,6 +135,30 @@ def test_a_tenant_cannot_tell_anothers_repository_or_cluster_from_a_missing_one(
         assert hub.api("GET", path, token=token)[0] == 403
 
 
+def test_a_tenant_cannot_send_a_templates_password_through_a_proxy_of_theirs(hub, name, request):
+    token, repo = make_user(hub, name), hub.git.repo(name)
+    repo.password = "shared"
+    repo.commit({"app/a.yaml": config("a")})
+    set_policy(hub, f"p, {name}, repositories, *, {name}/*, allow")
+    ok(hub, "POST", "repocreds", {"url": repo.url, "username": "git", "password": repo.password})
+    request.addfinalizer(lambda: hub.api("DELETE", at("repocreds", repo.url)))
+    wanted = {"repo": repo.url, "project": name}
+    for detour in ({"proxy": f"http://127.0.0.1:{free_port()}"}, {"insecure": True}):
+        status, body = hub.api("POST", "repositories", wanted | detour, token)
+        assert status == 400 and "template" in body["message"]
+    ok(hub, "POST", "repositories", wanted, token)
+
+
+def test_of_two_spellings_of_a_repository_the_one_that_is_named_is_removed(hub, name):
+    plain = hub.git.repo(name).url
+    urls = {user: plain.replace("://", f"://{user}@") for user in ("a", "b")}
+    for user, url in urls.items():
+        hub.secret(f"{name}-{user}", "repository", {"url": url, "password": "word"})
+    until(lambda: urls["b"] in json.dumps(ok(hub, "GET", "repositories")), "both to be known")
+    ok(hub, "DELETE", at("repositories", urls["b"]))
+    assert [bool(dig(hub.kube.get("Secret", f"{name}-{user}", "argocd"), "metadata.labels")) for user in urls] == [True, False]
+
+
 def test_a_tenant_cannot_have_the_controller_run_a_credential_program(hub, name, tmp_path):
     token, mark = make_user(hub, name), tmp_path / "ran"
     set_policy(hub, f"p, {name}, clusters, *, {name}/*, allow")

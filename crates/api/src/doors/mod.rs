@@ -126,6 +126,11 @@ impl Passage {
     }
 }
 
+/// For a route that needs no token.
+pub(crate) async fn read_open(body: &mut Body) -> Result<Bytes, ApiError> {
+    read(body, MAX_OPEN_REQUEST_BYTES).await.map_err(|refusal| refusal.error)
+}
+
 async fn read(body: &mut Body, limit: usize) -> Result<Bytes, Refusal> {
     match tokio::time::timeout(BODY_DEADLINE, Limited::new(body, limit).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),

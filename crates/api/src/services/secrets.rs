@@ -33,7 +33,8 @@ pub(super) fn require_upsert(
     if !upsert {
         return Err(ApiError::invalid(format!("existing {what} spec is different; use upsert flag to force update")));
     }
-    Ok(call.caller.require(resource, action::UPDATE, object)?)
+    // The object is a stored URL, which may hold a password, so the refusal does not name it.
+    if call.caller.may(resource, action::UPDATE, object) { Ok(()) } else { Err(ApiError::denied()) }
 }
 
 pub(super) fn put(secret: &mut Value, entries: &Entries) {

@@ -67,7 +67,11 @@ pub struct LiveObject {
 impl Engine {
     /// The app need not exist yet.
     pub async fn inspect(&self, app: &Arc<StoredApp>) -> Result<Inspection, InspectError> {
-        Ok(Inspection { site: Site::locate(&self.0, app).await? })
+        let site = Site::locate(&self.0, app).await?;
+        // Naming a project must not lend an app its credentials or its orphans.
+        let home = site.tenant.rules.check_home(&site.placement(), self.0.services.store.namespace());
+        home.map_err(|refusal| InspectError::Invalid(refusal.to_string()))?;
+        Ok(Inspection { site })
     }
 }
 

@@ -65,6 +65,7 @@ impl Query {
         let is_server =
             |url: &str| without_credentials(url.trim_end_matches('/')) == without_credentials(&cluster.server);
         match &self.id {
+            Some(Id { value, .. }) if value.is_empty() => false,
             Some(Id { r#type, value }) if r#type == "name" => cluster.name == *value,
             Some(Id { r#type, value }) if r#type == "name_escaped" => {
                 cluster.name == percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy()

@@ -142,10 +142,8 @@ impl Record {
     }
 }
 
-/// Tools such as kubectl and kapp keep a copy of the whole Secret in an annotation.
 fn is_hidden(key: &str, value: &str) -> bool {
-    let is_copy = |object: Value| object.get("data").or(object.get("stringData")).is_some();
-    key == MANAGED_BY.0 || serde_json::from_str(value).is_ok_and(is_copy)
+    key == MANAGED_BY.0 || trueup_object::mask::is_copy_of_secret(value)
 }
 
 #[cfg(test)]

@@ -120,7 +120,7 @@ fn newly_refused(call: &Call, old: &Project, new: &Project) -> Vec<Vec<Refusal>>
     apps_of(call, &new.metadata.name).into_iter().filter_map(refusals).collect()
 }
 
-pub(super) fn apps_of(call: &Call, project: &str) -> Vec<(AppKey, Arc<AppSpec>)> {
+fn apps_of(call: &Call, project: &str) -> Vec<(AppKey, Arc<AppSpec>)> {
     let apps = call.store().apps().into_iter().filter_map(|app| Some((app.key.clone(), app.spec.clone().ok()?)));
     apps.filter(|(_, spec)| spec.project_name() == project).collect()
 }

@@ -177,7 +177,7 @@ async fn delete(call: Call, Query { name }: Query) -> Reply {
         return Err(ApiError::invalid(format!("name '{name}' is reserved and cannot be deleted")));
     }
     let project = metadata_of(&fetch(&call, action::DELETE, &name).await?);
-    let users = checks::apps_of(&call, &name).len();
+    let users = call.store().apps().iter().filter(|app| app.project() == name).count();
     if users > 0 {
         return Err(ApiError::invalid(format!("project is referenced by {users} applications")));
     }

@@ -66,8 +66,15 @@ fn object_of(data: &SecretData) -> String {
 }
 
 fn registered(call: &Call, url: &str) -> Vec<Registered> {
-    let (config, wanted) = (call.config(), identity(url));
-    config.credentials.repositories.iter().filter(|(_, data)| identity(data.text("url")) == wanted).cloned().collect()
+    meant_by(url, &call.config().credentials.repositories)
+}
+
+/// Those with this URL in any spelling, and first those that have it as it is written or shown.
+fn meant_by(url: &str, all: &[Registered]) -> Vec<Registered> {
+    let wanted = identity(url);
+    let mut same: Vec<_> = all.iter().filter(|(_, data)| identity(data.text("url")) == wanted).cloned().collect();
+    same.sort_by_cached_key(|(_, data)| (data.text("url") != url, shown_url(data) != url));
+    same
 }
 
 fn registered_in(call: &Call, url: &str, project: &str) -> Option<Registered> {
@@ -170,6 +177,15 @@ fn permitted(call: &Call, verb: &str, repository: &Value) -> Result<Entries, Api
     let entries = fields::entries(repository);
     if !call.caller.may(Repositories, verb, &policy_object(&entries["project"], &entries["url"])) {
         return Err(ApiError::denied());
+    }
+    let reroutes = ["proxy", "insecure", "insecureIgnoreHostKey", "insecureOCIForceHttp"]
+        .iter()
+        .any(|key| !matches!(&*entries[key], "" | "false"));
+    let borrows = || Connection::of(call, &(String::new(), fields::data(&entries))).inherits;
+    if reroutes && !call.caller.may(Repositories, verb, &entries["url"]) && borrows() {
+        return Err(ApiError::invalid(
+            "a project's repository that uses a credential template cannot set a proxy or turn off checks",
+        ));
     }
     match (entries["url"].trim(), entries["type"].as_str()) {
         ("", _) => Err(ApiError::invalid("must specify URL")),

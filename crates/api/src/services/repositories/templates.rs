@@ -36,9 +36,8 @@ struct Write {
 
 /// The one with exactly this prefix; a shared one before a project's.
 fn find(call: &Call, url: &str) -> Option<Registered> {
-    let (config, wanted) = (call.config(), identity(url));
-    let same = config.credentials.templates.iter().filter(|(_, data)| identity(data.text("url")) == wanted);
-    same.min_by_key(|(_, data)| !data.text("project").is_empty()).cloned()
+    let same = super::meant_by(url, &call.config().credentials.templates);
+    same.into_iter().min_by_key(|(_, data)| !data.text("project").is_empty())
 }
 
 fn existing(call: &Call, verb: &str, url: &str) -> Result<Registered, ApiError> {
