@@ -191,6 +191,10 @@ impl Discovery {
         self.api_versions.iter().cloned().collect()
     }
 
+    pub fn is_cluster_scoped(&self, kind: &GroupKind) -> bool {
+        matches!(self.kind(kind), Served::Yes(resource) if !resource.namespaced)
+    }
+
     pub fn is_complete(&self) -> bool {
         self.stale_groups.is_empty()
     }

@@ -91,7 +91,13 @@ pub(crate) fn present(shared: &Shared, resource: &Resource, json: &[u8], origin:
     let Some(header) = Header::parse(json) else { return };
     let (key, version) = (header.key(resource), header.version());
     let claim = header.claim(&key, &shared.scope.tracking);
-    let owners = header.owners(&key, json);
+    let mut owners = header.owners(&key, json);
+    // A reference names no namespace, so the owner's kind must tell whether it has one.
+    for owner in &mut owners {
+        if shared.discovered().is_some_and(|discovery| discovery.is_cluster_scoped(&owner.group_kind())) {
+            owner.namespace = SmolStr::default();
+        }
+    }
     let (wanted, known) = {
         let index = shared.index.read();
         let wanted = (claim.is_some() && owners.is_empty()) || !index.interests.in_object(&key).is_empty();

@@ -27,6 +27,7 @@ impl Live {
     pub fn all_relatives(&self) -> Relatives {
         let (cache, mut watches, mut added) = (&self.shared, JoinSet::new(), Vec::new());
         let others = Arc::new(Shared::new(cache.cluster.clone(), cache.scope.clone(), Arc::new(|_| {})));
+        *others.discovery.write() = cache.discovered().map(Ok);
         for resource in cache.discovered().iter().flat_map(|discovery| discovery.resources()) {
             let (kind, namespaces) = (resource.group_kind(), cache.scope.namespaces_of(resource));
             if namespaces.is_empty() || kind.kind == "Event" || cache.index.read().state(&kind) == KindState::Ready {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use trueup_cluster::Discovery;
 use trueup_model::Health;
 use trueup_object::{ObjectExt, ObjectKey, split_api_version};
 
@@ -20,9 +21,10 @@ impl Node {
         Self::from(node)
     }
 
-    pub(super) fn of(object: &Value, health: Option<Health>) -> Self {
+    pub(super) fn of(object: &Value, health: Option<Health>, discovery: &Discovery) -> Self {
         let (metadata, namespace) = (&object["metadata"], object.namespace());
         let parent = |owner: &Value| {
+            let namespace = if discovery.is_cluster_scoped(&owner.group_kind()) { "" } else { namespace };
             reference(owner.api_version(), owner.kind(), namespace, owner.text_at(&["name"]), owner.text_at(&["uid"]))
         };
         let is_pod = object.api_version() == "v1" && object.kind() == "Pod";

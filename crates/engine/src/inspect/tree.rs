@@ -109,8 +109,10 @@ impl Inspection {
         for target in members.iter().filter_map(|member| member.target) {
             own.entry(target.key.clone()).or_insert_with(|| Presence::Missing(target.api_version.clone()));
         }
+        // An app that its project refuses must not open a namespace to its readers.
+        let orphans = if self.check_spec().is_ok() { report::orphans(&self.site, own.keys()) } else { Vec::new() };
         Outline {
-            orphans: self.descend(report::orphans(&self.site, own.keys()), relatives),
+            orphans: self.descend(orphans, relatives),
             own,
             health_rules: Digest::of(&(settings.customizations.digest, settings.controller.generic_health)),
         }
@@ -162,7 +164,7 @@ impl Inspection {
         };
         let health = self.site.engine.services.scripts.health(&body, self.site.settings()).await;
         let health = health.unwrap_or_else(|error| Some(unknown(format!("the health script {error}"))));
-        let (node, mut nodes) = (Arc::new(Node::of(&body, health)), grove.nodes.lock());
+        let (node, mut nodes) = (Arc::new(Node::of(&body, health, discovery)), grove.nodes.lock());
         if nodes.len() >= NODES_KEPT {
             nodes.clear();
         }

@@ -8,6 +8,7 @@ use tracing::Instrument;
 use trueup_cluster::Discovery;
 use trueup_model::{Condition, HealthStatus, SyncStatus, condition, names};
 use trueup_policy::{Decision, Next, Trigger, auto_sync};
+use trueup_store::Notice;
 
 use super::{
     Pass, Worker,
@@ -175,6 +176,12 @@ impl Worker {
             }
         }
         let rendered = self.desired.rendered().cloned();
+        // A heal is over at once, and the Event of its end tells it all.
+        if let (Origin::Automated, Some(sync)) = (origin, &operation.sync) {
+            let message = format!("Initiated automated sync to '{}'", sync.all_revisions().join(", "));
+            let notice = Notice { reason: "OperationStarted", message: &message, is_warning: false };
+            site.engine.services.store.notify(&pass.stored, notice);
+        }
         let mut run = Run::automated(operation, origin, &site.spec, rendered, self.targets.clone(), turn);
         run.began = pass.began;
         self.operations.start(run);

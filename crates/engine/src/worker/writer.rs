@@ -91,8 +91,9 @@ impl Worker {
             return;
         }
         let haste = self.haste(pass);
-        if pass.compared {
-            let unwritten = pass.app.status.sync.as_ref().filter(|_| haste == Some(Haste::Last));
+        // A write that is about to go replaces what is shown by itself.
+        if pass.compared && !matches!(haste, Some(Haste::Within(_))) {
+            let unwritten = pass.app.status.sync.as_ref().filter(|_| haste.is_some());
             self.engine.services.store.show_ahead(&pass.stored, unwritten);
         }
         let Some(haste) = haste else {

@@ -1,9 +1,10 @@
-"""Source integrity, as far as the Kubernetes API shows it."""
+"""Projects that deploy only what a trusted OpenPGP key has signed."""
 
 import json
 from types import SimpleNamespace
 
 import pytest
+from lab.access import edit_project, listed
 from lab.app import App
 from lab.gpg import Keyring, hub_with_keys
 from lab.hub import OPEN_PROJECT, argo
@@ -11,6 +12,7 @@ from lab.objects import config
 
 # The cases read trueup's own error messages.
 pytestmark = pytest.mark.extension
+FAILED_PRECONDITION = 9
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +70,20 @@ def test_a_sync_by_hand_brings_in_neither_an_unsigned_commit_nor_local_manifests
     keys.ring.commit(app.repo, keys.release, version(1))
     create(app, demanding(keys.release, "head"), automated=None).wait("OutOfSync", None)
     assert app.sync()["phase"] == "Succeeded"
-    for request in ({"revision": unsigned}, {"manifests": [json.dumps(config("a", v="local"))]}):
+    local = {"manifests": [json.dumps(config("a", v="local"))]}
+    status, reply = app.hub.api("POST", f"applications/{app.name}/sync", local)
+    assert (status, reply["code"]) == (400, FAILED_PRECONDITION)
+    for request in ({"revision": unsigned}, local):
         assert app.sync(**request)["phase"] in ("Error", "Failed"), request
         assert app.live("ConfigMap", "a", "data.v") == "1", request
+
+
+def test_a_policy_covers_only_the_repositories_that_it_names(app, keys):
+    sha, demand = app.repo.commit(version(1)), demanding(keys.release, "head")
+    create(app, demand).fails_with("is unsigned")
+    demand["sourceIntegrity"]["git"]["policies"][0]["repos"].append({"url": f"!*{app.name}.git"})
+    edit_project(app.hub, app.name, **demand)
+    app.recovers(sha)
 
 
 def test_strict_mode_wants_a_seal_on_unsigned_history_and_two_policies_are_an_error(app, keys):
@@ -78,7 +91,12 @@ def test_strict_mode_wants_a_seal_on_unsigned_history_and_two_policies_are_an_er
     keys.ring.commit(app.repo, keys.release, version(1))
     create(app, demanding(keys.release, "strict")).fails_with("is unsigned")
     assert not app.live("ConfigMap", "a")
-    keys.ring.git(app.repo, keys.release, "commit", "-q", "-S", "--allow-empty", "-m", "Vouch", "-m", "Argocd-gpg-seal: audit")
+    seal = ("commit", "-q", "-S", "--allow-empty", "-m", "Vouch", "-m", "Argocd-gpg-seal: audit")
+    keys.ring.git(app.repo, keys.stranger, *seal)
+    keys.ring.commit(app.repo, keys.release, version("sealed by a stranger"))
+    app.refresh()
+    assert app.sync()["phase"] in ("Error", "Failed") and not app.live("ConfigMap", "a")
+    keys.ring.git(app.repo, keys.release, *seal)
     app.recovers(keys.ring.commit(app.repo, keys.release, version(2)))
     app.kube.patch("AppProject", app.name, "argocd", {"spec": demanding(keys.release, "strict", "none")})
     app.fails_with("2 sourceIntegrity policies")
@@ -92,3 +110,9 @@ def test_a_key_counts_from_when_it_is_added_until_it_is_removed(app, hub, keys):
     app.recovers(sha)
     hub.kube.patch("ConfigMap", "argocd-gpg-keys-cm", "argocd", {"data": {late: None}})
     app.fails_with("not in argocd-gpg-keys-cm")
+
+
+def test_the_api_lists_the_keys_that_the_hub_knows(hub, keys):
+    assert listed(hub, None, "gpgkeys", "keyID") == {keys.release, keys.intern}
+    status, key = hub.api("GET", f"gpgkeys/{keys.release}")
+    assert status == 200 and key["fingerprint"].endswith(keys.release) and "release@example.invalid" in key["owner"]
