@@ -104,6 +104,7 @@ impl Settings {
                 .unread()
                 .chain(readers.params.unread())
                 .chain(rbac.unread())
+                .chain(reader::unread_variables(&objects.environment, &[&readers.cm, &readers.params]))
                 .map(unsupported)
                 .collect(),
             problems: [readers.cm.problems, readers.params.problems, rbac.problems].concat(),

@@ -8,6 +8,8 @@ use trueup_object::yaml;
 
 use crate::{StringMap, duration, fields};
 
+const ENVIRONMENT: &str = "environment";
+
 /// A setting that is not in force.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[error("{place}: {key}: {problem}")]
@@ -45,10 +47,11 @@ impl<'a> Reader<'a> {
     /// A key that Argo CD's pods receive as a variable. The key wins, as it can change while we run.
     pub(super) fn key_or_variable<'r>(&'r mut self, key: &'r str, variable: &'r str) -> Setting<'r, 'a> {
         let entry = self.data.get_key_value(key);
-        self.read.extend(entry.map(|(key, _)| key.as_str()));
+        let names = entry.into_iter().chain(self.environment.get_key_value(variable));
+        self.read.extend(names.map(|(name, _)| name.as_str()));
         let (place, key, value) = match entry.filter(|(_, value)| !value.trim().is_empty()) {
             Some((_, value)) => (self.place, key, Some(value)),
-            None => ("environment", variable, self.environment.get(variable)),
+            None => (ENVIRONMENT, variable, self.environment.get(variable)),
         };
         let value = value.map(String::as_str).filter(|value| !value.trim().is_empty());
         Setting { problems: &mut self.problems, place, key, value }
@@ -62,6 +65,25 @@ impl<'a> Reader<'a> {
     pub(super) fn unread(&self) -> impl Iterator<Item = (&'static str, &'a str)> {
         self.data.keys().filter(|key| !self.read.contains(key.as_str())).map(|key| (self.place, key.as_str()))
     }
+}
+
+/// The `ARGOCD_*` variables that none of the readers has read.
+pub(super) fn unread_variables<'a>(
+    environment: &'a StringMap,
+    readers: &[&Reader<'_>],
+) -> Vec<(&'static str, &'a str)> {
+    // Kubernetes sets the first kind for each Service in the namespace. The others are the client commands'.
+    let is_no_setting = |name: &str| {
+        ["_SERVICE_HOST", "_PORT_"].iter().any(|part| name.contains(part))
+            || name.ends_with("_PORT")
+            || matches!(name, "ARGOCD_SERVER" | "ARGOCD_AUTH_TOKEN" | "ARGOCD_OPTS")
+    };
+    let names =
+        environment.keys().map(String::as_str).filter(|name| name.starts_with("ARGOCD_") && !is_no_setting(name));
+    names
+        .filter(|name| readers.iter().all(|reader| !reader.read.contains(name)))
+        .map(|name| (ENVIRONMENT, name))
+        .collect()
 }
 
 pub(super) struct Setting<'r, 'a> {

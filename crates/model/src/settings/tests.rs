@@ -35,6 +35,22 @@ fn nothing_is_ignored_in_silence() {
 }
 
 #[test]
+fn a_variable_that_nothing_reads_is_reported() {
+    let names = [
+        "ARGOCD_EXEC_TIMEOUT",
+        "ARGOCD_GIT_ATTEMPTS_COUNT",
+        "ARGOCD_REDIS_SERVICE_HOST",
+        "ARGOCD_SERVER_INSECURE",
+        "HOME",
+    ];
+    let settings = Settings::read(&SettingObjects {
+        environment: strings(&names.map(|name| (name, "1"))),
+        ..SettingObjects::default()
+    });
+    assert_eq!(keys(&settings.unsupported), ["ARGOCD_GIT_ATTEMPTS_COUNT"]);
+}
+
+#[test]
 fn an_unreadable_rule_touches_only_its_kind() {
     let key = "resource.customizations.ignoreDifferences.apps_Deployment";
     for unreadable in ["jsonPointers: [/spec", "jsonPointer: [/spec]", "jsonPointers: 7"] {
