@@ -60,7 +60,9 @@ pub(crate) fn start(options: &Options) -> Log {
     };
     let ((span_gate, span_filter), (span_layer, spans)) =
         (reload::Layer::new(Targets::new()), reload::Layer::new(None));
-    tracing_subscriber::registry().with(output.with_filter(filter).and_then(span_layer.with_filter(span_gate))).init();
+    // With `and_then` the second layer's level would stand for both, and silence the log while traces are off.
+    let layers = vec![output.with_filter(filter).boxed(), span_layer.with_filter(span_gate).boxed()];
+    tracing_subscriber::registry().with(layers).init();
     Log { fixed_level: options.log_level, filter: handle, span_filter, spans, provider: Arc::default() }
 }
 
