@@ -153,6 +153,11 @@ impl<'a> Setting<'_, 'a> {
         Ok(rule)
     }
 
+    /// For another program's configuration, of which we read a part.
+    pub(super) fn foreign_yaml<T: DeserializeOwned + Default>(self) -> Result<T, SettingProblem> {
+        yaml::decode(self.value.unwrap_or_default()).map_err(|error| self.problem(error))
+    }
+
     pub(super) fn problem(&self, error: impl Display) -> SettingProblem {
         SettingProblem { place: self.place, key: self.key.to_owned(), problem: error.to_string() }
     }

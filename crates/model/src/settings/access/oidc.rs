@@ -125,7 +125,7 @@ fn dex(
     if cm.key("dex.config").text().is_none() {
         return Ok(None);
     }
-    let dex: Dex = cm.key("dex.config").yaml_rule()?;
+    let dex: Dex = cm.key("dex.config").foreign_yaml()?;
     let setting = cm.key("dex.config");
     if url.is_empty() {
         return Err(setting.problem("cannot be used until url is set"));
