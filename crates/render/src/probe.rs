@@ -25,7 +25,7 @@ pub(crate) enum Probe {
     Program(String),
     /// The plugin, if any, that claims the app's directory.
     Discovery,
-    /// The chart that a version range selects.
+    /// The chart that a version or a range selects.
     Chart(Requirement),
     /// The content of a URL.
     Download(String),
@@ -102,14 +102,12 @@ impl Run<'_> {
         })
     }
 
-    /// A chart from a repository. An exact version is taken not to change before the output expires.
+    /// A chart from a repository. Even an exact version may be published again.
     pub(crate) async fn chart(&self, requirement: &Requirement) -> Result<ChartArchive> {
         self.job.note_outside();
         let asked = Instant::now();
         let archive = self.fetch_chart(requirement).await?;
-        if archive.version != requirement.version {
-            self.learn(Probe::Chart(requirement.clone()), asked, archive.id.to_string());
-        }
+        self.learn(Probe::Chart(requirement.clone()), asked, archive.id.to_string());
         Ok(archive)
     }
 

@@ -1,9 +1,13 @@
 """Small inputs that are known to make GitOps controllers do the wrong thing: sync windows and the render cache."""
 
+from hashlib import sha256
+
 import pytest
+from lab.git import as_bytes
 from lab.hub import IN_CLUSTER, OPEN_PROJECT, argo
 from lab.objects import at, config, job
 from lab.process import stays
+from lab.registry import package
 
 ALWAYS = {"kind": "deny", "schedule": "* * * * *", "duration": "2h"}
 
@@ -66,3 +70,20 @@ def test_a_change_to_a_values_file_in_another_repository_needs_no_hard_refresh(h
         app.refresh()
         app.until(lambda: app.live("ConfigMap", "out", "data.colour") == colour, f"the value {colour}")
         app.wait()
+
+
+@pytest.mark.extension
+def test_a_dependency_that_is_published_again_under_its_version_needs_no_hard_refresh(hub, deploy, name):
+    def publish(colour):
+        content = package("cache", "1.0.0", {"templates/out.yaml": config("out", colour=colour)})
+        entry = {"name": "cache", "version": "1.0.0", "urls": ["cache.tgz"], "digest": sha256(content).hexdigest()}
+        hub.git.files[f"{name}/cache.tgz"] = content
+        hub.git.files[f"{name}/index.yaml"] = as_bytes({"apiVersion": "v1", "entries": {"cache": [entry]}})
+
+    publish("red")
+    needs = [{"name": "cache", "version": "1.0.0", "repository": f"{hub.git.url}/files/{name}"}]
+    app = deploy({"app/Chart.yaml": {"apiVersion": "v2", "name": "shop", "version": "1.0.0", "dependencies": needs}})
+    app.wait()
+    publish("green")
+    app.refresh()
+    app.until(lambda: app.live("ConfigMap", "out", "data.colour") == "green", "the new chart")
