@@ -37,7 +37,7 @@ async fn greed_for_stack_or_memory_costs_one_worker() {
 async fn an_endless_rule_on_a_thousand_objects_is_run_a_few_times() {
     let starts = tempfile::NamedTempFile::new().unwrap();
     let log = starts.path().to_str().unwrap();
-    let scripts = Scripts::new("/bin/sh", &["-c", r#"echo >> "$0"; exec "$1""#, log, WORKER]);
+    let scripts = Scripts::new("/bin/sh", &["-c", r#"echo >> "$0"; exec "$1" script-worker"#, log, WORKER]);
     let limit = Duration::from_millis(200);
     let runs = (0..1000).map(async |n| scripts.jq_paths("select(last(range(1e12)))", &[&json!(n)], limit).await);
     let outcomes = futures::future::join_all(runs).await;

@@ -1,3 +1,0 @@
-fn main() -> std::io::Result<()> {
-    trueup_script::serve_worker()
-}
