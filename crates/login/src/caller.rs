@@ -13,6 +13,8 @@ use crate::{
 };
 
 const LONGEST_NAP: i64 = 3600;
+/// Far above any name or URL. Each line of the policy is matched against the whole of it.
+const MAX_QUESTION_BYTES: usize = 8 << 10;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -63,13 +65,17 @@ impl Caller {
     }
 
     pub fn may(&self, resource: Resource, action: &str, object: &str) -> bool {
-        self.is_unchecked() || self.snapshot.rbac.allows(self.identity.as_deref(), resource, action, object)
+        let is_allowed = || self.snapshot.rbac.allows(self.identity.as_deref(), resource, action, object);
+        self.is_unchecked() || (action.len() + object.len() <= MAX_QUESTION_BYTES && is_allowed())
     }
 
     /// The error names the object. Where that would tell of something hidden, use [`Caller::may`].
     pub fn require(&self, resource: Resource, action: &str, object: &str) -> Result<(), AccessError> {
         if self.may(resource, action, object) {
             return Ok(());
+        }
+        if action.len() + object.len() > MAX_QUESTION_BYTES {
+            return Err(AccessError::Invalid(format!("the name is above the limit of {MAX_QUESTION_BYTES} bytes")));
         }
         let mut message = format!("permission denied: {resource}, {action}, {object}");
         if let Some(token) = &self.token {

@@ -6,6 +6,7 @@
 use std::{iter::Peekable, ops::RangeInclusive, str::Chars};
 
 const MAX_NESTING: usize = 16;
+const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{pattern:?} is not a valid glob: {problem}")]
@@ -40,6 +41,9 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 
 impl Glob {
     pub fn new(pattern: &str) -> Result<Self, GlobError> {
+        if pattern.len() > MAX_BYTES {
+            return Err(GlobError { pattern: format!("{pattern:.100}…"), problem: "it exceeds the limit of 64 KiB" });
+        }
         let tokens = sequence(&mut pattern.chars().peekable(), 0);
         Ok(Self { tokens: tokens.map_err(|problem| GlobError { pattern: pattern.into(), problem })?, separator: None })
     }
@@ -99,7 +103,7 @@ fn sequence(pattern: &mut Peekable<Chars<'_>>, nesting: usize) -> Result<Vec<Tok
             '*' => Token::Run { crosses_separator: pattern.next_if_eq(&'*').is_some() },
             '?' => Token::One,
             '[' => class(pattern).ok_or("a [ is not closed")?,
-            '{' if nesting == MAX_NESTING => return Err("braces are nested too deeply"),
+            '{' if nesting == MAX_NESTING => return Err("braces are nested more than 16 deep"),
             '{' => either(pattern, nesting + 1)?,
             '\\' => Token::Literal(pattern.next().ok_or("it ends in a backslash")?),
             literal => Token::Literal(literal),
@@ -162,6 +166,12 @@ mod tests {
     fn only_a_double_star_crosses_a_separator() {
         let matches = |pattern| Glob::new(pattern).unwrap().with_separator('/').matches("host/team/shop.git");
         assert_eq!(["host/*", "host/*/*", "host/**", "**.git"].map(matches), [false, true, true, true]);
+    }
+
+    #[test]
+    fn a_pattern_past_the_limit_is_refused_and_not_repeated() {
+        let message = Glob::new(&"*a".repeat(MAX_BYTES)).unwrap_err().to_string();
+        assert!(message.contains("limit of 64 KiB") && message.len() < 200, "{message}");
     }
 
     #[test]

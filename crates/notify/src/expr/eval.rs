@@ -42,7 +42,7 @@ impl<'a> Walk<'a> {
     fn value(&mut self, node: &'a Node) -> Outcome {
         self.library.budget.spend(STEP)?;
         if self.depth > MAX_DEPTH {
-            return Err("the expression nests too deeply".to_owned().into());
+            return Err(format!("the expression nests more than {MAX_DEPTH} levels deep").into());
         }
         self.depth += 1;
         let value = self.node(node);

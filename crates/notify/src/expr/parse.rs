@@ -108,7 +108,11 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
         self.depth += 1;
-        let node = if self.depth > MAX_DEPTH { Err("the expression nests too deeply".to_owned()) } else { inner(self) };
+        let node = if self.depth > MAX_DEPTH {
+            Err(format!("the expression nests more than {MAX_DEPTH} levels deep"))
+        } else {
+            inner(self)
+        };
         self.depth -= 1;
         node
     }

@@ -9,6 +9,8 @@ use super::{Document, MAX_DEPTH, Trap, YamlError, scalar};
 
 /// About the memory that one node takes beside its text.
 const NODE_WEIGHT: usize = 32;
+/// In one document. A value takes two bytes to write, and up to several hundred to hold.
+const MAX_VALUES: usize = 4_000_000;
 const COPY_ALLOWANCE: usize = 16 << 20;
 const COPY_ALLOWANCE_PER_BYTE: usize = 16;
 
@@ -36,6 +38,8 @@ pub(super) struct Reader<'a> {
     anchors: HashMap<usize, Node>,
     /// The weight that anchors and aliases may still copy.
     allowance: usize,
+    /// In the document so far.
+    values: usize,
     line: usize,
     traps: Vec<Trap>,
     ended: bool,
@@ -61,6 +65,7 @@ impl<'a> Reader<'a> {
             parser: Parser::new_from_str_with_options(text, options),
             anchors: HashMap::new(),
             allowance: COPY_ALLOWANCE + COPY_ALLOWANCE_PER_BYTE * text.len(),
+            values: 0,
             line: 1,
             traps: Vec::new(),
             ended: false,
@@ -86,6 +91,7 @@ impl<'a> Reader<'a> {
                     let line = self.line;
                     let value = self.node(event, 0)?.value;
                     self.anchors.clear();
+                    self.values = 0;
                     if !value.is_null() {
                         return Ok(Some(Document { value, line, traps: std::mem::take(&mut self.traps) }));
                     }
@@ -97,6 +103,10 @@ impl<'a> Reader<'a> {
 
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Node, YamlError> {
         self.check_depth(depth)?;
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(self.error(format!("the document exceeds the size limit of {MAX_VALUES} values")));
+        }
         let anchor = event.anchor_id();
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
@@ -194,5 +204,17 @@ impl<'a> Reader<'a> {
             _ => Err(self.error("<< takes a map or a list of maps")),
         };
         sources.into_iter().map(as_map).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_on_values_is_for_each_document() {
+        let read = |text| Reader { values: MAX_VALUES - 3, ..Reader::new(text) }.collect::<Result<Vec<_>, _>>();
+        assert_eq!(read("[1, 2]\n---\n[1, 2, 3]").unwrap().len(), 2);
+        assert!(read("[1, 2, 3]").unwrap_err().problem.contains("size limit of 4000000 values"));
     }
 }
