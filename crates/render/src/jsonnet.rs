@@ -1,6 +1,6 @@
 //! The Jsonnet files of a directory, evaluated by the script worker.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Instant};
 
 use serde_json::Value;
 use trueup_model::{Jsonnet, JsonnetVariable};
@@ -20,6 +20,9 @@ use crate::{
 
 /// After this many runs that each missed a file, the whole repository is copied.
 const CAREFUL_RUNS: usize = 4;
+/// For all of a directory's files: their bytes, as for any tool, and how many times the time of one they get.
+const MAX_OUTPUT: usize = 256 << 20;
+const TIMEOUTS_FOR_ALL: u32 = 10;
 
 /// The JSON that each file yields, by its path.
 pub(crate) async fn evaluate(run: &Run<'_>, files: Vec<String>, options: &Jsonnet) -> Result<HashMap<String, String>> {
@@ -33,8 +36,12 @@ pub(crate) async fn evaluate(run: &Run<'_>, files: Vec<String>, options: &Jsonne
     };
     let _slot = run.lanes.enter(Lane::Local).await?;
     let scratch = run.lay_out(move |job, scratch| Ok(job.snapshot.copy_to(&places, &scratch.repository())?)).await?;
-    let mut evaluated = HashMap::new();
+    let (mut evaluated, mut bytes) = (HashMap::new(), 0);
+    let (began, patience) = (Instant::now(), job.timeout().saturating_mul(TIMEOUTS_FOR_ALL));
     for file in files {
+        if began.elapsed() > patience {
+            return Err(Failure::content(format_args!("the Jsonnet files together timed out after {patience:?}")));
+        }
         let task = JsonnetJob {
             root: scratch.repository(),
             file: file.clone().into(),
@@ -44,6 +51,12 @@ pub(crate) async fn evaluate(run: &Run<'_>, files: Vec<String>, options: &Jsonne
             time_limit: job.timeout(),
         };
         let json = evaluate_file(run, &scratch, &task).await.map_err(|failure| failure.within(&file))?;
+        bytes += json.len();
+        if bytes > MAX_OUTPUT {
+            return Err(Failure::content(format_args!(
+                "Jsonnet's output exceeds the size limit of {MAX_OUTPUT} bytes"
+            )));
+        }
         evaluated.insert(file, json);
     }
     Ok(evaluated)

@@ -7,6 +7,7 @@
 //! - Whatever can change an output is read through a `Job`, which notes it. The cache is keyed on those notes, so a
 //!   commit renders only the sources whose inputs it changed.
 //! - Outputs live in memory only. Files reach the disk only in a private scratch directory, which goes with the render.
+//! - Helm and Kustomize get no variable and no file that holds a credential, but those of their own repository.
 //! - A failure is an error, never an empty or partial output.
 //! - Nothing waits for the network while it holds one of the slots of local renders.
 
@@ -32,6 +33,7 @@ mod references;
 mod renderer;
 mod request;
 mod scratch;
+mod secrets;
 mod tool;
 mod traps;
 mod vanished;

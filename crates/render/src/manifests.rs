@@ -14,6 +14,8 @@ use crate::{
 };
 
 const MAX_WARNINGS: usize = 20;
+/// An Application's status could not even list them.
+const MAX_OBJECTS: usize = 50_000;
 
 /// Where a text came from, for messages.
 #[derive(Clone, Copy)]
@@ -119,6 +121,9 @@ impl Collector {
         for object in flatten(value) {
             if object.kind().is_empty() {
                 return Err(Flaw::Trap(at(*line, "an item of the list has no kind")));
+            }
+            if self.output.manifests.len() == MAX_OBJECTS {
+                return Err(Flaw::Trap(at(*line, &format!("the source exceeds the limit of {MAX_OBJECTS} objects"))));
             }
             let about = |problem: &str| at(*line, &format!("{} {}: {problem}", object.kind(), object.name()));
             if let Some(problem) = traps::metadata_that_is_not_text(object) {

@@ -12,7 +12,7 @@ use parking_lot::RwLock;
 use trueup_model::{Settings, Source, SourceType, settings::RenderSettings};
 use trueup_object::Digest;
 use trueup_script::Scripts;
-use trueup_source::{Resolved, Sources};
+use trueup_source::{Fence, Resolved, Sources};
 
 use crate::{
     CacheCounts, Files, Layout, RenderError, Rendered, RenderedSource, Request,
@@ -39,6 +39,16 @@ pub(crate) struct Shared {
     pub(crate) cache: Cache,
     pub(crate) answers: Answers,
     configuration: RwLock<Configuration>,
+    hidden: RwLock<Vec<PathBuf>>,
+}
+
+/// Where Kubernetes and the clouds mount a Pod's tokens.
+const MOUNTED_TOKENS: [&str; 2] = ["/var/run/secrets", "/run/secrets"];
+
+impl Shared {
+    pub(crate) fn fence(&self) -> Fence {
+        Fence { hidden: self.hidden.read().clone(), shown: Vec::new() }
+    }
 }
 
 #[derive(Clone)]
@@ -75,14 +85,22 @@ impl Origin {
 impl Renderer {
     /// Takes `scratch_dir` for itself, and empties it.
     pub fn new(sources: Sources, scripts: Scripts, scratch_dir: &Path) -> io::Result<Self> {
+        let scratch = scratch::reset(scratch_dir)?;
+        let hidden = [MOUNTED_TOKENS.map(PathBuf::from), sources.private_places()].concat();
         Ok(Self(Arc::new(Shared {
+            hidden: RwLock::new([hidden, vec![scratch.clone()]].concat()),
             sources,
             scripts,
-            scratch: scratch::reset(scratch_dir)?,
+            scratch,
             cache: Cache::default(),
             answers: Answers::default(),
             configuration: RwLock::new(Configuration::new(Arc::default(), Arc::new(Lanes::new(None)))),
         })))
+    }
+
+    /// Keeps Helm and Kustomize from reading these too.
+    pub fn hide(&self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.0.hidden.write().extend(paths);
     }
 
     /// Renders that are under way finish with the settings that they began with.

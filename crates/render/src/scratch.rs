@@ -8,7 +8,10 @@ use std::{
 };
 
 use tempfile::TempDir;
-use trueup_source::program::Program;
+use trueup_source::{Fence, program::Program};
+
+/// Far above what the largest charts take. A template can ask for any amount, and we share the tool's container.
+const MAX_TOOL_MEMORY: u64 = 4 << 30;
 
 /// Makes `root` an empty directory that only this user can enter. What a killed process left there goes.
 pub(crate) fn reset(root: &Path) -> io::Result<PathBuf> {
@@ -41,8 +44,9 @@ impl Scratch {
     }
 
     /// Keeps a tool from the settings of the user that we run as, and whatever it writes inside this directory.
-    pub(crate) fn confine(&self, program: Program) -> Program {
-        program.env("HOME", self.path()).env("TMPDIR", self.path())
+    pub(crate) fn confine(&self, program: Program, mut fence: Fence) -> Program {
+        fence.shown.push(self.path().to_owned());
+        program.env("HOME", self.path()).env("TMPDIR", self.path()).max_memory(MAX_TOOL_MEMORY).within(fence)
     }
 
     /// Makes a tool's message speak of paths in the repository, and read the same at each render.

@@ -25,7 +25,7 @@ pub(crate) enum Root {
 pub fn unpack_tar(tar: impl Read, destination: &Path, max_bytes: u64) -> Result<(), ArchiveError> {
     let (snapshot, _) = read_tar(tar, Root::AsPacked, max_bytes, &std::env::temp_dir())?;
     snapshot.check_symlinks()?;
-    snapshot.copy_to(&[""], destination)
+    snapshot.copy_at_most(max_bytes, &[""], destination)
 }
 
 /// The archive's files, and their weight in a cache. Symlinks are not checked yet.
@@ -145,6 +145,13 @@ mod tests {
             assert!(message.contains(wanted), "{entries:?}: {message}");
             assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
         }
+    }
+
+    #[test]
+    fn hard_links_do_not_multiply_a_file_past_the_limit() {
+        let tar = packed(&[&format!("a={}", "x".repeat(4000)), "b=>a", "c=>a"]);
+        let result = unpack_tar(&tar[..], tempfile::tempdir().unwrap().path(), 10_000);
+        assert!(matches!(result, Err(SourceError::TooLarge { .. })), "{result:?}");
     }
 
     #[test]

@@ -14,6 +14,7 @@ mod browse;
 mod client;
 mod context;
 mod error;
+mod fence;
 mod git;
 mod github_app;
 mod helm;
@@ -32,13 +33,14 @@ pub mod webhook;
 
 pub use client::{Clients, Profile, trusting};
 pub use error::SourceError;
+pub use fence::Fence;
 pub use git::{CommitInfo, GitEnvironment, Merge, Merged, same_repository};
 pub use github_app::app_proof;
 pub use remote::{RepoId, RequestCount};
 pub use resolved::{Resolved, SourceKind};
 pub use signature::PublicKey;
-pub use snapshot::Snapshot;
 pub use snapshot::tree::{ContentId, Entry, EntryKind};
+pub use snapshot::{MAX_COPY_BYTES, Snapshot};
 pub use sources::{ChartArchive, Dependency, Sources};
 pub use trueup_version::Constraint;
 

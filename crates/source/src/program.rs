@@ -10,9 +10,14 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
+use crate::Fence;
+
 const DEFAULT_MAX_OUTPUT: usize = 256 << 20;
 /// How much of the end of stderr is kept: it ends up in conditions.
 const MAX_STDERR: usize = 8 << 10;
+/// What Go prints when it is refused memory, and where the stacks that it then dumps begin.
+const OUT_OF_MEMORY: [&str; 3] = ["runtime: out of memory", "fatal error: out of memory", "runtime: cannot allocate"];
+const STACK_DUMP: &[u8] = b"\nruntime stack:\n";
 /// All that a child sees of our environment, which may hold credentials.
 const KEPT_VARIABLES: [&str; 15] = [
     "PATH",
@@ -42,6 +47,8 @@ pub enum ProgramError {
     TimedOut { program: String, after: Duration },
     #[error("the output of {program} exceeds the size limit of {limit} bytes")]
     TooMuchOutput { program: String, limit: usize },
+    #[error("{program} needs more than its limit of {} MiB of memory", limit >> 20)]
+    TooMuchMemory { program: String, limit: u64 },
     #[error("{program} {}: {stderr}", ending(*code))]
     Failed { program: String, code: Option<i32>, stderr: String },
 }
@@ -65,6 +72,8 @@ pub struct Program {
     timeout: Duration,
     input: Option<Vec<u8>>,
     max_output: usize,
+    max_memory: Option<u64>,
+    fence: Option<Fence>,
 }
 
 impl Program {
@@ -72,7 +81,7 @@ impl Program {
         let mut command = Command::new(&program);
         command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         let name = program.as_ref().to_string_lossy().into_owned();
-        Self { name, command, timeout, input: None, max_output: DEFAULT_MAX_OUTPUT }
+        Self { name, command, timeout, input: None, max_output: DEFAULT_MAX_OUTPUT, max_memory: None, fence: None }
     }
 
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
@@ -115,12 +124,27 @@ impl Program {
         self
     }
 
+    /// For each process that it starts, on Linux.
+    pub fn max_memory(mut self, bytes: u64) -> Self {
+        self.max_memory = Some(bytes);
+        self
+    }
+
+    pub fn within(mut self, fence: Fence) -> Self {
+        self.fence = Some(fence);
+        self
+    }
+
     /// Runs to a successful end. Dropping the future kills the program and all that it started.
     pub async fn run(self) -> Result<Output, ProgramError> {
-        let program = self.name.clone();
-        match self.run_to_any_end().await? {
-            (Some(0), output) => Ok(output),
-            (code, output) => Err(ProgramError::Failed { program, code, stderr: output.stderr }),
+        let (program, max_memory) = (self.name.clone(), self.max_memory);
+        let (code, output) = self.run_to_any_end().await?;
+        match max_memory {
+            _ if code == Some(0) => Ok(output),
+            Some(limit) if OUT_OF_MEMORY.iter().any(|sign| output.stderr.contains(sign)) => {
+                Err(ProgramError::TooMuchMemory { program, limit })
+            }
+            _ => Err(ProgramError::Failed { program, code, stderr: output.stderr }),
         }
     }
 
@@ -128,8 +152,11 @@ impl Program {
     pub(crate) async fn run_to_any_end(mut self) -> Result<(Option<i32>, Output), ProgramError> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        let mut child = self.command.spawn().map_err(|error| self.start_error(&error))?;
-        let _group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).map(ProcessGroup);
+        let mut child = self.spawn().map_err(|error| self.start_error(&error))?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).map(ProcessGroup);
+        if let Some((ProcessGroup(leader), bytes)) = group.as_ref().zip(self.max_memory) {
+            limit_memory(*leader, bytes);
+        }
         let talk = converse(&mut child, self.input.take(), self.max_output);
         let program = self.name;
         match tokio::time::timeout(self.timeout, talk).await {
@@ -140,6 +167,15 @@ impl Program {
             Ok(Err(error)) => Err(ProgramError::Start { program, cause: error.to_string() }),
             Err(_) => Err(ProgramError::TimedOut { program, after: self.timeout }),
         }
+    }
+
+    fn spawn(&mut self) -> io::Result<Child> {
+        let Some(fence) = &self.fence else { return self.command.spawn() };
+        let (runtime, command) = (tokio::runtime::Handle::current(), &mut self.command);
+        fence.around(|| {
+            let _inside = runtime.enter();
+            command.spawn()
+        })
     }
 
     fn start_error(&self, error: &io::Error) -> ProgramError {
@@ -153,6 +189,16 @@ impl Program {
         }
     }
 }
+
+/// Fails if the program has ended already, or has a lower limit.
+#[cfg(target_os = "linux")]
+fn limit_memory(process: Pid, bytes: u64) {
+    use rustix::process::{Resource, Rlimit, prlimit};
+    let _ = prlimit(Some(process), Resource::Data, Rlimit { current: Some(bytes), maximum: Some(bytes) });
+}
+
+#[cfg(not(target_os = "linux"))]
+fn limit_memory(_: Pid, _: u64) {}
 
 struct ProcessGroup(Pid);
 
@@ -187,6 +233,10 @@ async fn read_at_most(pipe: impl AsyncRead + Unpin, limit: usize) -> io::Result<
 async fn read_tail(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
     let mut tail = Vec::new();
     while pipe.read_buf(&mut tail).await? > 0 {
+        if let Some(start) = tail.windows(STACK_DUMP.len()).position(|window| window == STACK_DUMP) {
+            tail.truncate(start);
+            tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+        }
         tail.drain(..tail.len().saturating_sub(MAX_STDERR));
     }
     Ok(String::from_utf8_lossy(&tail).trim().to_owned())
@@ -221,6 +271,21 @@ mod tests {
             let message = program.run().await.unwrap_err().to_string();
             assert!(message.contains(wanted), "{message}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_fence_hides_files_from_the_child_alone() {
+        if !Fence::is_enforced() {
+            return eprintln!("skipped: this kernel has no Landlock");
+        }
+        let home = tempfile::tempdir().unwrap();
+        let lay_out =
+            "mkdir -p private/own; echo a >open; echo b >private/own/file; echo c >private/canary; ln -s private link";
+        shell(lay_out).current_dir(&home).run().await.unwrap();
+        let fence = Fence { hidden: vec![home.path().join("link")], shown: vec![home.path().join("private/own")] };
+        let read = || shell("cat open private/own/file private/canary link/canary; true").current_dir(&home);
+        assert_eq!(read().within(fence).run().await.unwrap().stdout, b"a\nb\n");
+        assert_eq!(read().run().await.unwrap().stdout, b"a\nb\nc\nc\n");
     }
 
     #[tokio::test]

@@ -54,6 +54,11 @@ impl Route {
     pub(crate) fn new(text: &str, mut access: Access, credentials: &Credentials) -> Result<Self> {
         let invalid = |problem| SourceError::InvalidUrl { url: without_credentials(text), problem };
         let mut url = RepoUrl::parse(text).map_err(invalid)?;
+        // A project's patterns and a template's prefix would see one path, and the server another.
+        let path = percent_decode_str(url.path.split('?').next().unwrap_or_default()).decode_utf8_lossy();
+        if path.split(['/', '\\']).any(|step| step == "..") {
+            return Err(invalid("its path has a .. in it"));
+        }
         if let Some(problem) = access.problem {
             return Err(SourceError::Credentials { repo: without_credentials(text), problem });
         }

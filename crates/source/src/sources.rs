@@ -75,6 +75,11 @@ impl Sources {
         }))
     }
 
+    /// The places that hold every project's repositories and keys.
+    pub fn private_places(&self) -> [std::path::PathBuf; 2] {
+        [self.0.context.read().workspace.directory.clone(), crate::git::SHARED_MEMORY.into()]
+    }
+
     pub fn configure(&self, settings: Arc<Settings>, credentials: Arc<Credentials>) {
         let mut context = self.0.context.write();
         (context.settings, context.credentials) = (settings, credentials);

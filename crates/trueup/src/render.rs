@@ -82,3 +82,13 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+/// Keeps the tools from the files that our own credentials may come from.
+pub(crate) fn hide_kubeconfig(renderer: &Renderer, given: Option<&std::path::Path>) {
+    if !trueup_source::Fence::is_enforced() {
+        tracing::warn!("this kernel has no Landlock, so Helm and Kustomize can read every file that trueup can");
+    }
+    let named = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let usual = std::env::home_dir().map(|home| home.join(".kube"));
+    renderer.hide(std::env::split_paths(&named).chain(usual).chain(given.map(Into::into)));
+}

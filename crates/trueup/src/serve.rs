@@ -149,6 +149,7 @@ async fn start_engine(options: &Options, tasks: &mut JoinSet<()>) -> anyhow::Res
     let (sources, scripts) = (Sources::new(&data_dir), crate::worker::scripts()?);
     let renderer = Renderer::new(sources.clone(), scripts.clone(), &data_dir.join("render"))
         .with_context(|| format!("cannot write to {}", data_dir.display()))?;
+    crate::render::hide_kubeconfig(&renderer, options.kubeconfig.as_deref());
     Ok(Engine::start(Services { store, sources, renderer, scripts }, tasks))
 }
 

@@ -55,6 +55,7 @@ async fn compare(options: &Installation) -> anyhow::Result<Report> {
     let store = Store::open(cluster, &options.namespace, variables.collect(), &mut tasks).await;
     let (sources, scripts) = (Sources::new(scratch.path()), crate::worker::scripts()?);
     let renderer = Renderer::new(sources.clone(), scripts.clone(), &scratch.path().join("render"))?;
+    crate::render::hide_kubeconfig(&renderer, options.kubeconfig.as_deref());
     let engine = Engine::idle(Services { store, sources, renderer, scripts });
     let (bar, last_line) = (ProgressBar::no_length(), Cell::new(Instant::now()));
     let progress = |done: usize, all: usize| {

@@ -15,7 +15,7 @@ use trueup_setup::takeover::{Scaled, hand_back, take_over};
 pub(crate) struct Installation {
     /// By default $KUBECONFIG, then ~/.kube/config, then the Pod's service account
     #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub(crate) kubeconfig: Option<PathBuf>,
     /// Where Argo CD is installed
     #[arg(long, short, default_value = "argocd", value_parser = crate::install::namespace)]
     pub(crate) namespace: String,

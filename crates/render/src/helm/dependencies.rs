@@ -5,12 +5,12 @@
 use std::{collections::BTreeSet, fs, io::Read};
 
 use flate2::read::GzDecoder;
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use trueup_object::{ObjectExt, yaml};
 use trueup_source::{ChartArchive, Constraint, program::Program};
 
-use super::{HELM, in_chart};
+use super::{HELM, Room, in_chart};
 use crate::{
     detect::first_document,
     error::{Failure, Result},
@@ -23,6 +23,7 @@ use crate::{
 
 /// Helm loads no larger chart.
 const MAX_CHART: u64 = 100 << 20;
+const DOWNLOADS_AT_ONCE: usize = 4;
 /// A chart that exists to have Helm package the `file://` dependencies, with their own `.helmignore` files.
 const CARRIER: &str = "carrier";
 
@@ -71,8 +72,14 @@ impl Dependencies {
         Ok(dependencies)
     }
 
-    pub(super) async fn download(&self, run: &Run<'_>) -> Result<Vec<ChartArchive>> {
-        try_join_all(self.remote.iter().map(|requirement| run.chart(requirement))).await
+    pub(super) async fn download(&self, run: &Run<'_>, room: &mut Room) -> Result<Vec<ChartArchive>> {
+        let downloads: Vec<_> = self.remote.iter().map(|requirement| run.chart(requirement)).collect();
+        let (mut downloads, mut archives) = (stream::iter(downloads).buffered(DOWNLOADS_AT_ONCE), Vec::new());
+        while let Some(archive) = downloads.try_next().await? {
+            room.take(archive.bytes.len())?;
+            archives.push(archive);
+        }
+        Ok(archives)
     }
 
     /// The chart itself has been copied. Blocks.
@@ -108,7 +115,7 @@ impl Dependencies {
         }
         let carrier = scratch.path().join(CARRIER);
         let helm = Program::new(HELM, run.job.timeout()).args(["dependency", "update", "--skip-refresh"]);
-        scratch.confine(helm).current_dir(&carrier).run().await?;
+        scratch.confine(helm, run.shared.fence()).current_dir(&carrier).run().await?;
         let charts = scratch.repository().join(in_chart(&run.job, "charts"));
         for entry in fs::read_dir(carrier.join("charts"))? {
             let entry = entry?;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use trueup_model::Helm;
 use trueup_object::{SmolStr, yaml};
 
-use super::arguments::escape_commas;
+use super::{Room, parameters::is_one_name};
 use crate::{
     Values,
     error::{Failure, Result},
@@ -52,9 +52,19 @@ impl Attachment {
         Self { label, location, parameter }
     }
 
-    pub(super) async fn download(&mut self, run: &Run<'_>) -> Result<()> {
+    pub(super) fn of_parameter((name, text): (String, String)) -> Self {
+        Self { label: format!("the parameter {name}"), location: Location::Loaded(text.into()), parameter: Some(name) }
+    }
+
+    pub(super) fn is_parameter(&self) -> bool {
+        self.parameter.is_some()
+    }
+
+    pub(super) async fn download(&mut self, run: &Run<'_>, room: &mut Room) -> Result<()> {
         if let Location::Web(url) = &self.location {
-            self.location = Location::Loaded(run.download(url).await?);
+            let bytes = run.download(url).await?;
+            room.take(bytes.len())?;
+            self.location = Location::Loaded(bytes);
         }
         Ok(())
     }
@@ -74,7 +84,7 @@ impl Attachment {
             _ => path(scratch, index).to_string_lossy().into_owned(),
         };
         match &self.parameter {
-            Some(name) => format!("--set-file={name}={}", escape_commas(&place)),
+            Some(name) => format!("--set-file={name}={}", place.replace('\\', r"\\").replace(',', r"\,")),
             None => format!("--values=\"{}\"", place.replace('"', "\"\"")),
         }
     }
@@ -145,12 +155,8 @@ fn value_files(locator: &mut Locator<'_>, options: &Helm) -> Result<Vec<Location
 }
 
 fn file_parameter(locator: &mut Locator<'_>, name: &str, written: &str) -> Result<Location> {
-    // Helm would take what follows such a character for a path on this machine.
-    let mut characters = name.chars();
-    while let Some(character) = characters.next() {
-        if matches!(character, '=' | ',') || (character == '\\' && characters.next().is_none()) {
-            return Err(Failure::content(format_args!("the name {name:?} holds an unescaped {character}")));
-        }
+    if !is_one_name(name) {
+        return Err(Failure::content(format_args!("the name {name:?} is empty, or holds an unescaped = or comma")));
     }
     let Located { location, .. } = locator.locate(written)?;
     if exists(locator.job, &location)? { Ok(location) } else { Err(Failure::content("no such file").within(written)) }

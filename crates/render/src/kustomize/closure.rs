@@ -180,6 +180,13 @@ impl Walk<'_> {
 
     fn chart(&mut self, directory: &str, chart: &Value) -> Result<()> {
         self.closure.has_charts = true;
+        // Kustomize hands both to Helm as they are, where a flag would be obeyed and a path followed.
+        for name in ["name", "releaseName"].into_iter().flat_map(|field| texts(get(chart, field))) {
+            if name.starts_with('-') {
+                return Err(Failure::content(format_args!("helmCharts: the name {name:?} starts with a dash")));
+            }
+            paths::join(&paths::child(directory, "charts"), name)?;
+        }
         self.file(directory, "charts")?;
         self.files(directory, get(chart, "valuesFile"))?;
         self.files(directory, get(chart, "additionalValuesFiles"))?;

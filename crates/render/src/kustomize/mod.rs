@@ -3,14 +3,13 @@
 mod closure;
 mod edit;
 mod remote;
-mod secrets;
 
 use std::{fs, sync::Arc};
 
 use serde_json::{Value, json};
 use trueup_model::{Kustomize, settings::KustomizeProgram};
 use trueup_object::yaml;
-use trueup_source::{Constraint, program::Program};
+use trueup_source::{Constraint, Fence, program::Program};
 
 use self::closure::Closure;
 use crate::{
@@ -25,11 +24,16 @@ use crate::{
     pipeline::Run,
     probe::Probe,
     scratch::Scratch,
+    secrets::Secrets,
     tool::Invocation,
     variables::Environment,
 };
 
 pub(crate) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// These beat `helmGlobals.configHome`, by which a repository could give Helm a plugin or a credential helper to run.
+const HELM_SETTINGS: [(&str, &str); 2] =
+    [("HELM_PLUGINS", "/nonexistent/plugins"), ("HELM_REGISTRY_CONFIG", "/nonexistent/registry.json")];
 
 pub(crate) struct Plan {
     program: String,
@@ -101,7 +105,10 @@ impl Plan {
                 Some(environment) => {
                     build.envs(environment.clone()).env("TMPDIR", scratch.path()).inherit_environment()
                 }
-                None => scratch.confine(build),
+                None => {
+                    let shown = git.iter().filter_map(|git| Some(git.directory()?.to_owned())).collect();
+                    scratch.confine(build, Fence { shown, ..run.shared.fence() }).envs(HELM_SETTINGS)
+                }
             };
             build.envs(git.iter().flat_map(|git| git.variables()).cloned())
         };
@@ -171,7 +178,8 @@ fn resolved(job: &Job, options: &Kustomize) -> Result<Kustomize> {
 fn explain(failure: Failure, scratch: &Scratch, closure: &Closure) -> Failure {
     let before_stack = failure.message.lines().take_while(|line| !line.starts_with("goroutine "));
     let said = before_stack.filter(|line| !line.starts_with("# Warning:")).collect::<Vec<_>>().join("\n");
-    let mut message = scratch.tidy(&secrets::mask(said.trim_end(), &scratch.repository()));
+    let root = scratch.repository();
+    let mut message = scratch.tidy(&Secrets::of_files(&root, &root).mask(said.trim_end()));
     if let Some(problem) = &closure.unreadable {
         message = format!("{problem}; {message}");
     }

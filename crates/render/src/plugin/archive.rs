@@ -11,9 +11,16 @@ use aws_lc_rs::digest::{Context, SHA256};
 use flate2::{Compression, write::GzEncoder};
 use tar::{Builder, EntryType, Header};
 use trueup_model::glob::Glob;
-use trueup_source::EntryKind;
+use trueup_source::{EntryKind, MAX_COPY_BYTES};
 
-use crate::{error::Result, job::Job, lanes::blocking, paths, pipeline::Run, scratch::Scratch};
+use crate::{
+    error::{Failure, Result},
+    job::Job,
+    lanes::blocking,
+    paths,
+    pipeline::Run,
+    scratch::Scratch,
+};
 
 const CHUNK: usize = 256 << 10;
 
@@ -51,10 +58,16 @@ impl Archive {
     }
 }
 
+fn too_large() -> Failure {
+    Failure::content(format_args!(
+        "the repository exceeds the size limit of {MAX_COPY_BYTES} bytes for a plugin; see reposerver.plugin.tar.exclusions"
+    ))
+}
+
 fn append_all(job: &Job, tar: &mut Builder<impl Write>) -> Result<()> {
     let exclusions = job.settings().plugin_exclusions.iter().map(|it| Ok(Glob::new(it)?.with_separator('/')));
     let exclusions = exclusions.collect::<Result<Vec<_>>>()?;
-    let mut pending = vec![String::new()];
+    let (mut pending, mut room) = (vec![String::new()], MAX_COPY_BYTES);
     while let Some(directory) = pending.pop() {
         for (name, entry) in job.snapshot.list(&directory)? {
             let path = paths::child(&directory, &name);
@@ -78,6 +91,7 @@ fn append_all(job: &Job, tar: &mut Builder<impl Write>) -> Result<()> {
                 }
                 EntryKind::File | EntryKind::Executable => {
                     let bytes = job.snapshot.read(&path)?;
+                    room = room.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
                     header.set_entry_type(EntryType::Regular);
                     header.set_size(bytes.len() as u64);
                     tar.append_data(&mut header, &path, bytes.as_slice())?;

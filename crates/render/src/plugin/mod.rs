@@ -28,6 +28,7 @@ use crate::{
     lanes::Lane,
     manifests::{Collector, Origin},
     pipeline::Run,
+    secrets::Secrets,
     variables::Environment,
 };
 
@@ -102,7 +103,11 @@ impl Plan {
         let wants_git = configuration.wants_git_credentials;
         let git = if wants_git { Some(sources.git_environment(url, run.project()).await?) } else { None };
         environment.extend(git.iter().flat_map(|git| git.variables()).cloned());
-        let texts = client.generate(&archive, &environment).await?;
+        // The server may be Argo CD's, which masks nothing.
+        let texts = client.generate(&archive, &environment).await.map_err(|failure| Failure {
+            message: Secrets::default().with(environment.clone()).mask(&failure.message),
+            ..failure
+        })?;
         drop(slot);
         run.parse(move |_| {
             let (mut collector, origin) = (Collector::default(), format!("the output of plugin {name}"));

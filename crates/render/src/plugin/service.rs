@@ -22,7 +22,7 @@ use super::{
     config::{Command, Config, Rule},
     protocol::{Announcement, Announcements, Configuration, Header, Manifests, Part, Upload, Verdict},
 };
-use crate::{error::Failure, lanes::blocking, paths, scratch::Scratch};
+use crate::{error::Failure, lanes::blocking, paths, scratch::Scratch, secrets::Secrets};
 
 /// Packed or unpacked.
 const MAX_REPOSITORY: u64 = 8 << 30;
@@ -89,16 +89,22 @@ impl Service {
         let program = Program::new(program, self.timeout)
             .args(arguments.iter().chain(&command.args))
             .current_dir(received.scratch.repository().join(&received.directory))
-            .envs(variables.map(|variable| (&variable.name, &variable.value)))
+            .envs(variables.clone().map(|variable| (&variable.name, &variable.value)))
             .inherit_environment();
-        program.run().await.map(|output| output.stdout).map_err(|error| {
-            let message = received.scratch.tidy(&format!("{step}: {error}"));
-            tracing::debug!(step, directory = received.directory, "a command failed");
-            match error {
-                ProgramError::TimedOut { .. } => Status::deadline_exceeded(message),
-                ProgramError::Start { .. } | ProgramError::Failed { code: None, .. } => Status::internal(message),
-                _ => Status::unknown(message),
-            }
+        let error = match program.run().await {
+            Ok(output) => return Ok(output.stdout),
+            Err(error) => error,
+        };
+        tracing::debug!(step, directory = received.directory, "a command failed");
+        let (root, directory) = (received.scratch.repository(), received.directory.clone());
+        let secrets = blocking(move || Ok(Secrets::of_files(&root, &root.join(directory)))).await.map_err(fault)?;
+        let own = std::env::vars_os().filter_map(|(name, it)| name.into_string().ok().zip(it.into_string().ok()));
+        let secrets = secrets.with(own).with(variables.map(|variable| (&variable.name, &variable.value)));
+        let message = secrets.mask(&received.scratch.tidy(&format!("{step}: {error}")));
+        Err(match error {
+            ProgramError::TimedOut { .. } => Status::deadline_exceeded(message),
+            ProgramError::Start { .. } | ProgramError::Failed { code: None, .. } => Status::internal(message),
+            _ => Status::unknown(message),
         })
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tempfile::TempDir;
-use trueup_model::{Confidential, Transport};
+use trueup_model::{Confidential, RepoUrl, Transport};
 
 use crate::context::Context;
 use crate::error::{Result, SourceError};
@@ -17,7 +17,7 @@ use crate::remote::Route;
 const CREDENTIAL_HELPER: &str = r#"!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$TRUEUP_GIT_USERNAME" "$TRUEUP_GIT_PASSWORD"; }; f"#;
 const TOKEN_USERNAME: &str = "x-access-token";
 /// Memory, where the system has it there, so that keys reach no disk.
-const SHARED_MEMORY: &str = "/dev/shm";
+pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
 
 /// Variables for a program that runs `git`. HTTP credentials in them are given only to the repository's own server.
 /// Keep it until the program has ended: dropping it removes the files that the variables name.
@@ -30,6 +30,11 @@ pub struct GitEnvironment {
 impl GitEnvironment {
     pub fn variables(&self) -> &[(String, String)] {
         &self.variables
+    }
+
+    /// Where the files that the variables name are.
+    pub fn directory(&self) -> Option<&Path> {
+        self.files.as_ref().map(TempDir::path)
     }
 
     pub(crate) fn anonymous() -> Self {
@@ -171,6 +176,20 @@ impl GitEnvironment {
             self.set("SOCKS5_PASSWD", &decoded(password));
         }
         Some(format!("ProxyCommand=connect-proxy -5 -S {host}:{} %h %p", proxy.port().unwrap_or(1080)))
+    }
+}
+
+/// Git sends an extra header on to the server that it was redirected to, from its second request on. A listing takes
+/// only one, and comes before any fetch.
+pub(super) fn check_redirect(route: &Route, stderr: &str) -> Result<()> {
+    let has_header = route.access.bearer_token.is_some() || route.access.force_basic_auth;
+    let target = stderr.lines().find_map(|line| RepoUrl::parse(line.strip_prefix("warning: redirecting to ")?).ok());
+    match target.filter(|target| has_header && !target.authority.eq_ignore_ascii_case(&route.url.authority)) {
+        Some(RepoUrl { authority, .. }) => Err(SourceError::Denied {
+            repo: route.shown(),
+            cause: format!("it redirects to {authority}, which would be sent the credentials; use that URL instead"),
+        }),
+        None => Ok(()),
     }
 }
 

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use checkout::snapshot;
 pub use environment::GitEnvironment;
+pub(crate) use environment::SHARED_MEMORY;
 pub use merge::{Merge, Merged, same_repository};
 use mirror::Mirror;
 pub(crate) use mirror::Mirrors;
@@ -128,7 +129,11 @@ impl Git<'_> {
         // The oldest protocol answers in one request.
         let arguments = ["-c", "protocol.version=0", "ls-remote", "--symref", "origin"];
         let listing = self.contact("ls-remote", &arguments, self.context.limits().request_timeout).await?;
-        Ok(Arc::new(Refs::parse(&String::from_utf8_lossy(&listing))))
+        let listing = String::from_utf8_lossy(&listing);
+        if listing.lines().find(|line| !line.starts_with("ref:")).is_some_and(|line| line.find('\t') == Some(64)) {
+            return Err(self.remote.route.unreadable("repositories with SHA-256 object ids are not supported"));
+        }
+        Ok(Arc::new(Refs::parse(&listing)))
     }
 
     /// A local URL must not open our own copies of other projects' repositories.
@@ -162,7 +167,8 @@ impl Git<'_> {
         let began = Instant::now();
         let outcome = git.run().await;
         self.remote.time_git(kind, began.elapsed());
-        Ok(outcome.map_err(|error| failure::explain(route, error))?.stdout)
+        let output = outcome.map_err(|error| failure::explain(route, error))?;
+        environment::check_redirect(route, &output.stderr).map(|()| output.stdout)
     }
 
     /// Makes sure that the target is in the mirror.

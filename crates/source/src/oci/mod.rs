@@ -28,6 +28,7 @@ const CHART_CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const MAX_LAYERS: usize = 10;
 const MAX_TAGS: usize = 200_000;
+const TAGS_IN_A_PAGE: usize = 1000;
 
 /// What is known of one remote's OCI repository.
 pub(crate) struct Known {
@@ -133,13 +134,20 @@ impl Registry<'_> {
         struct Page {
             tags: Option<Vec<String>>,
         }
-        let (mut versions, mut next) = (Vec::new(), Some("n=1000".to_owned()));
+        let (mut versions, mut next) = (Vec::new(), Some(format!("n={TAGS_IN_A_PAGE}")));
         while let Some(query) = next.take() {
             let response = self.ask(Method::GET, &format!("tags/list?{query}")).await?;
             let link = response.headers().get("link").and_then(|link| link.to_str().ok());
             next = link.and_then(|link| Some(link.split_once('?')?.1.split_once('>')?.0.to_owned()));
             let tags = self.remote.route.json::<Page>(response, "the list of tags").await?.tags.unwrap_or_default();
-            next = next.filter(|_| !tags.is_empty());
+            // A registry need not send a link after a full page. One that ignores `last` sends the page again.
+            let after = tags.last().filter(|_| tags.len() == TAGS_IN_A_PAGE).map(|last| {
+                format!(
+                    "n={TAGS_IN_A_PAGE}&last={}",
+                    url::form_urlencoded::byte_serialize(last.as_bytes()).collect::<String>()
+                )
+            });
+            next = next.or(after).filter(|next| !tags.is_empty() && *next != query);
             versions.extend(tags.iter().map(|tag| tag.replace('_', "+")));
             if versions.len() > MAX_TAGS {
                 return Err(SourceError::TooLarge {

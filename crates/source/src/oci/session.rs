@@ -103,7 +103,12 @@ impl Registry<'_> {
         let query = [("scope", scope.as_deref()), ("service", challenge.get("service").copied())];
         let request = route.authorise(self.remote.request(self.context, Method::GET, realm)?.query(&query));
         let issued: Issued = route.json(route.send(request).await?, "the registry's token").await?;
-        issued.token.or(issued.access_token).map(Confidential::new).ok_or_else(|| route.denied("no token was issued"))
+        issued
+            .token
+            .filter(|token| !token.is_empty())
+            .or(issued.access_token)
+            .map(Confidential::new)
+            .ok_or_else(|| route.denied("no token was issued"))
     }
 }
 

@@ -11,11 +11,19 @@ use super::tree::{EntryKind, Node, join};
 use super::walk::Walk;
 use crate::error::{Result, SourceError};
 
+/// Git stores equal files once, so a small repository can stand for any number of bytes.
+pub const MAX_COPY_BYTES: u64 = 4 << 30;
+
 impl Snapshot {
     /// Copies files and directories to the same places below `destination`, with whatever their symlinks lead to.
     /// Absent paths are skipped, and so are symlinks inside them that loop or leave the root. Blocks.
     pub fn copy_to(&self, paths: &[impl AsRef<str>], destination: &Path) -> Result<()> {
-        let mut copy = Copy { snapshot: self, destination, written: HashSet::new(), links_to_follow: Vec::new() };
+        self.copy_at_most(MAX_COPY_BYTES, paths, destination)
+    }
+
+    pub(crate) fn copy_at_most(&self, limit: u64, paths: &[impl AsRef<str>], destination: &Path) -> Result<()> {
+        let (written, links_to_follow) = (HashSet::new(), Vec::new());
+        let mut copy = Copy { snapshot: self, destination, written, links_to_follow, bytes: 0, limit };
         for path in paths {
             copy.arrive(&self.walk(path.as_ref())?)?;
         }
@@ -33,6 +41,8 @@ struct Copy<'a> {
     destination: &'a Path,
     written: HashSet<String>,
     links_to_follow: Vec<String>,
+    bytes: u64,
+    limit: u64,
 }
 
 impl Copy<'_> {
@@ -64,6 +74,10 @@ impl Copy<'_> {
             Node::Link(_) => self.links_to_follow.push(path),
             Node::File(entry) => {
                 let bytes = super::contents_of(parent, &path)?.read(entry.id, self.snapshot.large_files)?;
+                self.bytes += bytes.len() as u64;
+                if self.bytes > self.limit {
+                    return Err(SourceError::too_many_bytes("the copy of the files for one render", self.limit));
+                }
                 let mode = if entry.kind == EntryKind::Executable { 0o755 } else { 0o644 };
                 let file = fs::File::options().write(true).create(true).truncate(true).mode(mode).open(place);
                 file.and_then(|mut file| file.write_all(&bytes)).map_err(failed(&path))?;

@@ -10,6 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use builder::Builder;
+pub use copy::MAX_COPY_BYTES;
 use tree::{ContentId, Contents, Dir, Entry, LargeFiles, Node};
 use walk::{Astray, Walk};
 

@@ -154,3 +154,19 @@ async fn a_registry_gives_charts_and_images_for_a_token() {
         assert_says(lab.read(&source, "a").await, wanted);
     }
 }
+
+#[tokio::test]
+async fn tags_are_read_past_a_full_page_that_has_no_link() {
+    let mut lab = Lab::new();
+    let host = Host::start(&lab).await;
+    let image = host.url.replace("http", "oci") + "/team/shop";
+    lab.secret(&[("url", &image), ("insecureOCIForceHttp", "true")]);
+    let page: Vec<_> = (1000..2000).map(|patch| format!("1.0.{patch}")).collect();
+    host.put("/v2/team/shop/tags/list", serde_json::json!({"tags": page}).to_string());
+    let [first, _] = push(&host, "1.0.1999", &[IMAGE_LAYER], "first");
+    // So far it ignores `last`.
+    assert_eq!(lab.resolve_in("default", &at(&image, "1.x")).await.unwrap().revision(), first);
+    host.put("/v2/team/shop/tags/list?n=1000&last=1.0.1999", r#"{"tags": ["1.1.0"]}"#);
+    let [second, _] = push(&host, "1.1.0", &[IMAGE_LAYER], "second");
+    assert_eq!(lab.resolve_in("default", &at(&image, "1.x")).await.unwrap().revision(), second);
+}

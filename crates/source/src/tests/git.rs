@@ -239,3 +239,29 @@ async fn a_small_repository_that_stands_for_a_billion_files_is_refused() {
     repo.git(&["branch", "bomb", &commit]);
     assert_says(lab.read(&at(&repo.url(), "bomb"), "a").await, "exceeds the size limit of 2000000 files");
 }
+
+#[tokio::test]
+async fn a_repository_with_sha_256_ids_is_named_as_unsupported() {
+    let lab = Lab::new();
+    let repo = lab.repo("shop");
+    std::fs::remove_dir_all(repo.0.join(".git")).unwrap();
+    repo.git(&["init", "-q", "-b", "main", "--object-format=sha256"]);
+    repo.git(&["commit", "-qm.", "--allow-empty"]);
+    let source = at(&format!("file://{}", repo.0.display()), "main");
+    assert_says(lab.resolve_in("default", &source).await.unwrap_err(), "SHA-256 object ids are not supported");
+}
+
+#[tokio::test]
+async fn a_token_does_not_follow_a_redirect_to_another_server() {
+    let mut lab = Lab::new();
+    let (host, other) = (Host::start(&lab).await, Host::start(&lab).await);
+    let commit = lab.repo("shop").commit(&[("a", "moved")]);
+    host.state.lock().moved_to = Some(other.url.clone());
+    let url = format!("{}/git/shop", host.url);
+    lab.secret(&[("url", &url), ("bearerToken", "canary")]);
+    for revision in ["main", &commit] {
+        assert_says(lab.read(&at(&url, revision), "a").await, "which would be sent the credentials");
+    }
+    assert!(other.state.lock().log.iter().all(|(.., login)| login.is_empty()));
+    assert_eq!(lab.read(&at(&format!("{url}/.git"), "main"), "a").await, "moved");
+}

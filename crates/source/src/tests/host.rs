@@ -20,6 +20,8 @@ pub(super) struct State {
     /// The `Authorization` header that is wanted, and the challenge without it.
     pub guard: Option<(String, String)>,
     pub is_down: bool,
+    /// The server that every request is redirected to.
+    pub moved_to: Option<String>,
     /// Speaks only the protocol in which a client cannot ask for any commit by its id.
     pub is_old: bool,
     /// Status, path and `Authorization` of each request.
@@ -67,8 +69,12 @@ fn header(request: &Request, name: &str) -> String {
 async fn answer(state: State, repos: &str, request: Request) -> Response {
     let (reply, path) = (Response::builder(), request.uri().path().to_owned());
     let refusal = state.guard.clone().filter(|(wanted, _)| *wanted != header(&request, "authorization"));
-    match (refusal, state.files.get(&path)) {
+    let with_query = request.uri().path_and_query().and_then(|whole| state.files.get(whole.as_str()));
+    match (refusal, with_query.or(state.files.get(&path))) {
         _ if state.is_down => reply.status(503).body(Body::empty()),
+        _ if let Some(url) = &state.moved_to => {
+            reply.status(302).header("location", format!("{url}{}", request.uri())).body(Body::empty())
+        }
         (Some((_, challenge)), _) => reply.status(401).header("www-authenticate", challenge).body(Body::empty()),
         (None, _) if path.starts_with("/git/") => return git_backend(&state, repos, request).await,
         (None, None) => reply.status(404).body(Body::empty()),

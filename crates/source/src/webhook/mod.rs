@@ -16,6 +16,9 @@ pub(crate) use push::git_place;
 use trueup_model::Confidential;
 pub use trueup_model::settings::WebhookSecrets;
 
+/// Each is tried against every app that follows a range in the repository.
+const MAX_NAMES: usize = 10_000;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     Push(Push),
@@ -32,6 +35,8 @@ pub enum WebhookError {
     Unverified,
     #[error("the webhook's payload is malformed: {0}")]
     Malformed(String),
+    #[error("the webhook names more than the limit of {MAX_NAMES} refs and URLs")]
+    TooMany,
 }
 
 impl WebhookError {
@@ -63,8 +68,10 @@ const HOSTS: [(&str, Host); 7] = [
 
 pub fn parse(headers: &HeaderMap, body: &[u8], secrets: &WebhookSecrets) -> Result<Event, WebhookError> {
     let request = Request { headers, body };
-    let (name, host) =
-        HOSTS.into_iter().find(|(name, _)| headers.contains_key(*name)).ok_or(WebhookError::UnknownHost)?;
+    let named = HOSTS.into_iter().find(|(name, _)| headers.contains_key(*name));
+    // Azure DevOps does not promise its header, and some installations send none.
+    let is_azure = || request.is_from(Host::AzureDevOps, secrets) && payload::is_azures(body);
+    let (name, host) = named.or_else(|| is_azure().then_some(HOSTS[0])).ok_or(WebhookError::UnknownHost)?;
     if !request.is_from(host, secrets) {
         return Err(WebhookError::Unverified);
     }
@@ -78,6 +85,7 @@ pub fn parse(headers: &HeaderMap, body: &[u8], secrets: &WebhookSecrets) -> Resu
         WebhookError::Malformed(format!("unexpected content at line {}, column {}", error.line(), error.column()))
     };
     match payload::read(host, event, json).map_err(malformed)? {
+        Some(push) if push.size() > MAX_NAMES => Err(WebhookError::TooMany),
         Some(push) => Ok(Event::Push(push)),
         None => Ok(pull::read(host, event, json).map_err(malformed)?.map_or(Event::Ignored, Event::Pull)),
     }

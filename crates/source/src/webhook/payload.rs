@@ -19,6 +19,15 @@ pub(super) fn read(host: Host, event: &str, json: &[u8]) -> serde_json::Result<O
     }
 }
 
+pub(super) fn is_azures(json: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Envelope {
+        publisher_id: String,
+    }
+    from_slice(json).is_ok_and(|envelope: Envelope| envelope.publisher_id == "tfs")
+}
+
 /// Gogs, Gitea and GitLab follow GitHub closely.
 #[derive(Deserialize)]
 struct GitHubPush {

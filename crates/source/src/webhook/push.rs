@@ -33,6 +33,10 @@ impl Push {
         Self { places: [registry_place(repository)].into(), names, moves_head: false }
     }
 
+    pub(super) fn size(&self) -> usize {
+        self.places.len() + self.names.len()
+    }
+
     /// Whether the source may now resolve to something else.
     pub fn matches(&self, source: &Source) -> bool {
         let place = match (source.repo_url.starts_with("oci://"), source.chart.as_str()) {
@@ -74,10 +78,13 @@ pub(crate) fn git_place(url: &str) -> Option<String> {
     let host = ["ssh.", "altssh."].iter().find_map(|prefix| url.host.strip_prefix(prefix)).unwrap_or(&url.host);
     let path = percent_decode_str(&url.path).decode_utf8_lossy().to_lowercase();
     let path = path.strip_suffix(".git").unwrap_or(&path);
-    Some(match host {
-        "dev.azure.com" => format!("{host}/{}", path.trim_start_matches("v3/").replace("/_git/", "/")),
-        _ => format!("{host}/{path}"),
-    })
+    // An organization on Azure DevOps answers under its older name too.
+    let on_azure = match (host, host.strip_suffix(".visualstudio.com")) {
+        ("dev.azure.com", _) | (_, Some("vs-ssh")) => path.trim_start_matches("v3/").to_owned(),
+        (_, Some(organization)) => format!("{organization}/{}", path.trim_start_matches("defaultcollection/")),
+        _ => return Some(format!("{host}/{path}")),
+    };
+    Some(format!("dev.azure.com/{}", on_azure.replace("/_git/", "/")))
 }
 
 fn registry_place(url: &str) -> String {

@@ -133,3 +133,35 @@ fn github_also_sends_forms_pings_and_packages() {
     assert!(pushed.matches(&Source { chart: "shop".to_owned(), ..source("ghcr.io/team/charts", "1.2.0") }));
     assert!(!pushed.matches(&source("oci://ghcr.io/team/charts/shop", "2.x")));
 }
+
+#[test]
+fn azure_devops_is_known_without_its_header_and_under_each_of_its_names() {
+    let mut body = payload(Host::AzureDevOps, "refs/heads/main");
+    body["publisherId"] = "tfs".into();
+    body["resource"]["repository"]["remoteUrl"] = "https://acme.visualstudio.com/DefaultCollection/p/_git/shop".into();
+    let body = body.to_string().into_bytes();
+    let unnamed = |secret| {
+        let mut headers = headers(Host::AzureDevOps, secret, &body);
+        headers.remove("x-vss-activityid");
+        headers
+    };
+    assert_eq!(parse(&unnamed("guess"), &body, &secrets()), Err(WebhookError::UnknownHost));
+    let pushed = push(&unnamed(SECRET), &body, &secrets());
+    for url in [
+        "https://acme.visualstudio.com/p/_git/shop",
+        "https://acme@dev.azure.com/acme/p/_git/shop",
+        "git@ssh.dev.azure.com:v3/acme/p/shop",
+        "acme@vs-ssh.visualstudio.com:v3/acme/p/shop",
+    ] {
+        assert!(pushed.matches(&source(url, "main")), "{url}");
+    }
+    assert!(!pushed.matches(&source("https://other.visualstudio.com/p/_git/shop", "main")));
+}
+
+#[test]
+fn a_push_of_too_many_refs_is_refused() {
+    let mut body = payload(Host::BitbucketServer, "");
+    body["changes"] = (0..MAX_NAMES).map(|number| json!({"ref": {"id": number.to_string()}})).collect();
+    let body = body.to_string().into_bytes();
+    assert_eq!(parse(&headers(Host::BitbucketServer, SECRET, &body), &body, &secrets()), Err(WebhookError::TooMany));
+}
