@@ -234,6 +234,15 @@ impl Api<'_> {
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let mut places = ["/message", "/error", "/error/message", "/errors/0/message"].into_iter();
         let message = places.find_map(|place| body.pointer(place)?.as_str()).filter(|_| self.quotes);
+        // GitHub may say so in its message alone, and then wants a minute's rest.
+        if status == StatusCode::FORBIDDEN
+            && body["message"].as_str().is_some_and(|it| it.contains("secondary rate limit"))
+        {
+            let (host, now) = (self.base.origin().ascii_serialization(), Timestamp::now());
+            let until = now.checked_add(rate_limit::USUAL).unwrap_or(now);
+            self.memory.limit(Digest::of(&(&host, &self.login)), until);
+            return ForgeError::RateLimited { host, until: until.round(Unit::Second).unwrap_or(until) };
+        }
         let detail = match message {
             _ if status.is_redirection() => ": a redirect is followed only on the same scheme, host and port".into(),
             Some(message) => format!(": {:.MAX_QUOTED_CHARS$}", self.login.scrub(message)),

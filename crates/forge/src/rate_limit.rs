@@ -6,7 +6,7 @@ use reqwest::{StatusCode, header::HeaderMap};
 use crate::api::header;
 
 /// For a host that does not say.
-const USUAL: SignedDuration = SignedDuration::from_secs(60);
+pub(crate) const USUAL: SignedDuration = SignedDuration::from_secs(60);
 const SHORTEST: SignedDuration = SignedDuration::from_secs(1);
 const LONGEST: SignedDuration = SignedDuration::from_hours(1);
 

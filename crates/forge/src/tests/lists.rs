@@ -109,3 +109,14 @@ async fn a_brief_rate_limit_is_waited_out_and_under_a_long_one_nothing_is_sent()
     }
     assert_eq!(host.requests.lock().len(), 3);
 }
+
+#[tokio::test]
+async fn a_limit_that_only_the_message_tells_of_is_kept_for_a_minute() {
+    let host = Host::start(|_| reply(403, &[], json!({"message": "You have exceeded a secondary rate limit."}))).await;
+    let hub = Hub::new();
+    for _ in 0..2 {
+        let error = hub.pulls(host.github()).await.unwrap_err();
+        assert!(error.retry_after().is_some(), "{error}");
+    }
+    assert_eq!(host.requests.lock().len(), 1);
+}
