@@ -15,6 +15,7 @@
 mod auth;
 mod call;
 mod calls;
+mod crowd;
 mod doors;
 mod error;
 mod json;

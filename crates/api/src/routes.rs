@@ -10,7 +10,7 @@ use axum::{
 use http::{StatusCode, Uri};
 use tower::ServiceExt;
 
-use crate::{Api, auth, doors, webhook};
+use crate::{Api, auth, crowd, doors, webhook};
 
 pub(crate) fn all(api: &Arc<Api>) -> Router {
     let routes = Router::new()
@@ -22,6 +22,7 @@ pub(crate) fn all(api: &Arc<Api>) -> Router {
         .fallback(doors::enter)
         .with_state(api.clone())
         .merge(webhook::routes(api.engine.clone(), api.fleet.clone()));
+    let routes = crowd::limited(api, routes);
     let api = api.clone();
     Router::new().fallback_service(routes.map_request(move |request| below_root(&api, request)))
 }

@@ -16,8 +16,8 @@ use super::{
 use crate::declarations::{Kind, MAX_DEPTH};
 
 const MAX_CASES: usize = 100_000;
-/// Apps that declare ever more apps must not keep the renderer for hours.
-const MAX_MINUTES: u64 = 10;
+/// Apps that declare ever more apps must not keep the renderer. The API drops the whole call a minute later.
+const MAX_MINUTES: u64 = 8;
 /// The renderer bounds the tools, and serves the controller too.
 const AT_ONCE: usize = 8;
 

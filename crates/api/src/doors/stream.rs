@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use trueup_login::Caller;
 
@@ -11,10 +12,15 @@ use crate::{ApiError, OpenCall, Replies, Reply};
 /// Once the headers are out, neither a REST status nor the `argocd` command's gRPC-Web can report an error.
 const WAIT_FOR_EARLY_ERROR: Duration = Duration::from_millis(100);
 
+const MAX_STREAMS: usize = 10_000;
+static STREAMS: Semaphore = Semaphore::const_new(MAX_STREAMS);
+
 /// The stream ends with its first error.
 pub(super) async fn supervise(call: &OpenCall, replies: Replies) -> Result<Replies, ApiError> {
     let caller = call.caller.clone().ok_or_else(ApiError::denied)?;
-    let open = Open { replies, caller, shutdown: call.api.shutdown.clone() };
+    let full = |_| ApiError::exhausted(format!("the server is at its limit of {MAX_STREAMS} open streams"));
+    let _place = STREAMS.try_acquire().map_err(full)?;
+    let open = Open { replies, caller, shutdown: call.api.shutdown.clone(), _place };
     let step = |open: Option<Open>| async {
         let mut open = open?;
         let reply = open.next().await?;
@@ -33,6 +39,7 @@ struct Open {
     replies: Replies,
     caller: Caller,
     shutdown: CancellationToken,
+    _place: SemaphorePermit<'static>,
 }
 
 impl Open {

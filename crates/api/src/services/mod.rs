@@ -14,6 +14,7 @@ mod notifications;
 mod overview;
 mod preview;
 mod projects;
+mod queue;
 mod repositories;
 mod role_tokens;
 mod secrets;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use tokio::sync::Semaphore;
 use trueup_advise::{
     compare,
     preview::{self, PreviewError, Question},
@@ -12,10 +11,11 @@ use trueup_login::{Resource, action};
 use trueup_model::AppKey;
 use trueup_store::{StoredApp, StoredSet};
 
+use super::queue::Queue;
 use crate::{ApiError, Call, Calls, Json, Reply};
 
 /// Further previews wait, so that a burst of pull requests does not take the renderer from the controller.
-static PREVIEWS: Semaphore = Semaphore::const_new(4);
+static PREVIEWS: Queue = Queue::new("previews", 4);
 
 pub(super) fn register(calls: &mut Calls) {
     calls.unary("trueup.PreviewService/Preview", merge);
@@ -35,10 +35,10 @@ async fn merge(call: Call, MergeQuery { repo, revision, into }: MergeQuery) -> R
     if repo.is_empty() || revision.is_empty() {
         return Err(ApiError::invalid("repo and revision are both needed"));
     }
-    let _turn = PREVIEWS.acquire().await;
     let policy = |resource: Resource, action: &str, object: &str| call.caller.may(resource, action, object);
     let question = Question { repo: &repo, revision: &revision, into: &into };
-    match preview::preview(&call.api.engine, call.api.fleet.inputs(), &policy, question).await {
+    let work = async { preview::preview(&call.api.engine, call.api.fleet.inputs(), &policy, question).await };
+    match PREVIEWS.run(work).await? {
         Ok(report) => Json::of(&report),
         Err(PreviewError::Source(error)) => Err(error.into()),
         Err(error @ PreviewError::Unused(_)) => Err(ApiError::not_found(error)),

@@ -4,8 +4,9 @@ mod markdown;
 mod report;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use console::Style;
 use report::Report;
 use serde::Deserialize;
@@ -29,12 +30,17 @@ pub(crate) struct Flags {
     /// With =false, exit 0 even if there are differences
     #[arg(long, switch = "true")]
     exit_code: Option<bool>,
+    /// Give up after this many seconds, which also stops the server's work
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u64).range(1..=600))]
+    timeout: u64,
 }
 
 impl Flags {
     pub(crate) async fn run(self, Client { api, out }: &Client) -> Result<ExitCode> {
         let route = Route::to(&["preview"]).with("repo", [&self.repo]).with("revision", [&self.revision]);
-        let answer = api.get(route.with("into", &self.into)).await?;
+        let answer = tokio::time::timeout(Duration::from_secs(self.timeout), api.get(route.with("into", &self.into)));
+        let answer =
+            answer.await.map_err(|_| anyhow!("the preview has not ended within --timeout {}", self.timeout))??;
         let report = Report::deserialize(&answer).context("cannot read the server's report")?;
         out.show(&answer, |text| match out.format {
             Format::Markdown => text.line(&markdown::of(&report, &self.revision)),

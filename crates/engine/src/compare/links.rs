@@ -9,11 +9,17 @@ const IGNORE_DEFAULT_LINKS: &str = "argocd.argoproj.io/ignore-default-links";
 pub(crate) fn of(object: &Value) -> Vec<String> {
     let annotations = object.at(&["metadata", "annotations"]).as_object().into_iter().flatten();
     let declared = annotations.filter(|(name, _)| name.starts_with(LINK_PREFIX)).filter_map(|(_, link)| link.as_str());
-    let mut links: Vec<_> = declared.map(str::to_owned).collect();
+    let mut links: Vec<_> = declared.filter(|link| is_web(link)).map(str::to_owned).collect();
     if object.kind() == "Ingress" && object.annotation(IGNORE_DEFAULT_LINKS) != Some("true") {
         links.extend(of_ingress(object));
     }
     links
+}
+
+/// A link is `URL` or `title|URL`. Any client may show it, so one that would run as script is left out here.
+fn is_web(link: &str) -> bool {
+    let url = link.split_once('|').map_or(link, |(_, url)| url);
+    url.split_once(':').is_some_and(|(scheme, _)| ["http", "https"].iter().any(|it| it.eq_ignore_ascii_case(scheme)))
 }
 
 fn of_ingress(ingress: &Value) -> Vec<String> {

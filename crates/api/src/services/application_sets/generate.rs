@@ -9,7 +9,13 @@ use trueup_model::names;
 use trueup_store::Config;
 
 use super::draft::Draft;
-use crate::{ApiError, Call, Json, Reply, services::clusters};
+use crate::{
+    ApiError, Call, Json, Reply,
+    services::{clusters, queue::Queue},
+};
+
+/// Each can hold as many apps as a fleet has.
+static TRIALS: Queue = Queue::new("trials of ApplicationSets", 8);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -38,7 +44,7 @@ pub(super) async fn dry_run(call: &Call, mut draft: Draft) -> Reply {
 async fn apps(call: &Call, draft: &Draft) -> Result<Vec<Generated>, ApiError> {
     let mut inputs = call.api.fleet.inputs();
     inputs.config = without_foreign_clusters(call, inputs.config, draft.set.project());
-    let generated = trueup_fleet::generate(&draft.set.metadata, &draft.spec, &inputs).await;
+    let generated = TRIALS.run(trueup_fleet::generate(&draft.set.metadata, &draft.spec, &inputs)).await?;
     generated.map_err(|error| ApiError::invalid(format!("cannot generate the Applications: {error}")))
 }
 

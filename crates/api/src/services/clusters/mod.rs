@@ -239,6 +239,10 @@ async fn create(call: Call, Write { cluster, upsert, .. }: Write) -> Reply {
     if cluster.server == names::IN_CLUSTER_SERVER && !call.config().settings.controller.in_cluster_enabled {
         return Err(ApiError::invalid("cannot register cluster: in-cluster has been disabled"));
     }
+    // A project may deploy to all of a cluster that is scoped to it, and this one is reached with our own credentials.
+    if cluster.server == names::IN_CLUSTER_SERVER && !may(&call, action::CREATE, &Record::in_cluster()) {
+        return Err(ApiError::denied());
+    }
     let same = known(&call).into_iter().find(|it| it.secret.is_some() && it.record.server == cluster.server);
     same.iter().for_each(|same| keep_unnamed(&same.record.annotations, &mut cluster.annotations, false));
     match same {

@@ -12,18 +12,18 @@ use holder::Holder;
 pub(super) use kept::{keep_unnamed, keep_unnamed_in, require_undeclared};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::Semaphore;
 use trueup_login::action;
 
 use super::{
     application_sets::access::SetRef,
     applications::access::{self, AppRef},
     clusters,
+    queue::Queue,
 };
 use crate::{ApiError, Call, Calls, Json, Reply};
 
 /// A capture renders many times, in the slots that syncs use too.
-static CAPTURES: Semaphore = Semaphore::const_new(2);
+static CAPTURES: Queue = Queue::new("captures", 2);
 
 pub(super) fn register(calls: &mut Calls) {
     calls.unary("trueup.DriftService/Explain", explain);
@@ -69,8 +69,8 @@ async fn explain(call: Call, app: AppRef) -> Reply {
 
 async fn capture(call: Call, app: AppRef) -> Reply {
     let (app, inspection) = app.inspect(&call).await?;
-    let _turn = CAPTURES.acquire().await;
-    Json::of(&trueup_advise::capture::capture(&inspection, access::spec(&app)?.all_sources()).await?)
+    let sources = access::spec(&app)?.all_sources();
+    Json::of(&CAPTURES.run(trueup_advise::capture::capture(&inspection, sources)).await??)
 }
 
 async fn timeline<N: Naming>(call: Call, Request { about, terms }: Request<N, Newest>) -> Reply {

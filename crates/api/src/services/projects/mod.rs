@@ -123,7 +123,7 @@ async fn list_events(call: Call, Query { name }: Query) -> Reply {
 async fn create(call: Call, Write { mut project, upsert }: Write) -> Reply {
     let name = project.name().to_owned();
     call.caller.require(Projects, action::CREATE, &name)?;
-    checks::prepare(&mut project)?;
+    let wanted = checks::prepare(&mut project)?;
     let Some(existing) = call.store().fetch(&Resource::PROJECTS, &name).await? else {
         // What a cluster gave to an exported project would be refused, or mislead.
         let is_the_users = |key: &str| {
@@ -138,6 +138,7 @@ async fn create(call: Call, Write { mut project, upsert }: Write) -> Reply {
     }
     require_upsert(&call, upsert, "project", (Projects, &name))?;
     let replace = |stored: &mut Value| {
+        checks::permit_change(&call, &typed(stored.clone()).unwrap_or_default(), &wanted)?;
         replace_spec(stored, &project);
         Ok::<_, ApiError>(())
     };
