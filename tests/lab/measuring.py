@@ -1,13 +1,17 @@
 """What the benchmark's steps have in common."""
 
+import statistics
 import time
 from collections.abc import Callable
 
 from .hub import Hub
 from .kube import Object, dig
+from .products import Product
 
 Figures = dict[str, float]
 PATIENCE = 3600
+# From the last app until a fleet counts as being at rest.
+SETTLING = 10
 
 
 def cost(hub: Hub, label: str, action: Callable[[], Figures]) -> Figures:
@@ -19,6 +23,24 @@ def cost(hub: Hub, label: str, action: Callable[[], Figures]) -> Figures:
         f"{label}_renders": product.renders() - renders,
         f"{label}_requests": len(cluster.requests(mark)),
     }
+
+
+def rest(products: list[Product], label: str, seconds: float) -> Figures:
+    """The median memory of the largest, and the part of it that is not the program's own file."""
+
+    def largest(part: str) -> float:
+        return max(sum(process.memory_mb(part) for process in product.processes) for product in products)
+
+    samples = []
+    for _ in range(9):
+        time.sleep(seconds / 9)
+        samples.append((largest("Pss"), largest("Pss_Anon")))
+    whole, heap = map(statistics.median, zip(*samples, strict=True))
+    return {f"{label}_mb": whole, f"{label}_heap_mb": heap}
+
+
+def percentiles(label: str, times: list[float]) -> Figures:
+    return {f"{label}_p50_ms": statistics.median(times), f"{label}_p95_ms": statistics.quantiles(times, n=20)[-1]}
 
 
 def is_deployed(app: Object) -> bool:

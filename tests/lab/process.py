@@ -97,15 +97,15 @@ class Process:
                 pass
         return found
 
-    def memory_mb(self) -> float:
-        """Proportional set size of the family: pages shared between processes count once."""
+    def memory_mb(self, part: str = "Pss") -> float:
+        """Proportional set size of the family: pages shared between processes count once. `Pss_Anon` leaves files out."""
         total = 0
         for pid in self.family():
             try:
                 lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
             except OSError:
                 continue
-            total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
+            total += sum(int(line.split()[1]) for line in lines if line.startswith(f"{part}:"))
         return total / 1024
 
     def cpu_seconds(self) -> float:
