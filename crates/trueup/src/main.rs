@@ -4,6 +4,7 @@ mod demo;
 mod health;
 mod install;
 mod logging;
+mod memory;
 mod plugin_server;
 mod render;
 mod serve;
@@ -16,9 +17,6 @@ mod worker;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A GitOps controller for Kubernetes that replaces Argo CD.
 #[derive(Parser)]
@@ -82,7 +80,11 @@ fn main() -> ExitCode {
 
 fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     // Walks over objects recurse, down to the depth that the parsers allow.
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .on_thread_park(memory::release)
+        .build()?;
     let outcome = runtime.block_on(command);
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));
     outcome

@@ -1,0 +1,24 @@
+//! The allocator, and giving back what a burst of work has left free.
+//!
+//! It is built without transparent huge pages, which come and go 2 MB at a time.
+
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const BETWEEN_RELEASES: Duration = Duration::from_secs(2);
+
+/// For a thread that has run out of work. By itself mimalloc releases memory only while it is kept busy.
+pub(crate) fn release() {
+    thread_local! {
+        static LAST: Cell<Instant> = Cell::new(Instant::now());
+    }
+    if LAST.get().elapsed() > BETWEEN_RELEASES {
+        mimalloc::collect(true);
+        LAST.set(Instant::now());
+    }
+}
