@@ -11,7 +11,7 @@ from .faults import accepted
 from .hub import Hub
 from .objects import manifest
 from .process import until
-from .products import Product, http
+from .products import SLOTS, Product, http
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -34,6 +34,14 @@ class Replicas:
         """The process that last wrote to the app's objects."""
         writes = until(lambda: accepted(self.hub.cluster, 0, app.namespace), "a write in the audit log")
         return self._by_user[writes[-1].user]
+
+    def share(self) -> None:
+        """Until each has half of the slots."""
+        until(lambda: [product.slots() for product in self.both] == [[SLOTS // 2]] * 2, "the replicas to share the apps")
+
+    def holder(self, app: App) -> Product:
+        """The process whose metrics have the app."""
+        return until(lambda: next((one for one in self.both if f'name="{app.name}"' in one.metrics()), None), "a replica to have the app")
 
     def login(self, product: Product) -> str:
         status, body = http("POST", f"{product.url}/api/v1/session", {"username": "admin", "password": self.hub.admin_password})

@@ -68,6 +68,11 @@ impl OpenCall {
 }
 
 impl Call {
+    pub(crate) fn opened(self) -> OpenCall {
+        let Self { api, caller, headers, peer, added_headers } = self;
+        Call { api, caller: Some(caller), headers, peer, added_headers }
+    }
+
     /// Leaves an Event and a log line. `deed` follows the user's name, as in "ada created project".
     pub(crate) fn audit(&self, about: About<'_>, change: Change, deed: &str) {
         let user = Some(self.caller.name()).filter(|name| !name.is_empty()).unwrap_or("Unknown user");

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use trueup_schema::{Access, Method};
@@ -12,6 +12,15 @@ use crate::{ApiError, Call, Json, OpenCall, Replies, Reply};
 pub(crate) enum Answer {
     One(Json),
     Many(Replies),
+}
+
+impl Answer {
+    pub(crate) fn into_replies(self) -> Replies {
+        match self {
+            Self::One(json) => stream::iter([Ok(json)]).boxed(),
+            Self::Many(replies) => replies,
+        }
+    }
 }
 
 type Handler =

@@ -1,8 +1,8 @@
 //! The API: REST, gRPC and gRPC-Web on one port, with the webhook and the probes; and the metrics port.
 //!
 //! ```text
-//! listener ──▶ routes ──▶ doors ──▶ calls ──▶ services
-//! (TLS, HTTP)  (root path)  (token, limits, JSON or protobuf)
+//! listener ──▶ routes ──▶ doors ──────────────▶ replicas ──────▶ calls ──▶ services
+//! (TLS, HTTP)  (root path)  (token, limits, form)  (whose app is it)
 //! ```
 //!
 //! Invariants:
@@ -23,6 +23,7 @@ mod listener;
 pub mod metrics;
 #[cfg(feature = "ui")]
 mod pages;
+mod replicas;
 mod routes;
 mod services;
 mod standby;
@@ -38,12 +39,13 @@ use json::{Json, Replies, Reply};
 pub use listener::Port;
 pub use standby::Standby;
 pub use tls::TlsError;
-use tokio::task::JoinSet;
+use tokio::{sync::broadcast, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use trueup_engine::Engine;
 use trueup_fleet::Fleet;
 use trueup_login::Logins;
 use trueup_notify::Notifier;
+use trueup_source::webhook::Event;
 use trueup_store::{Config, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +65,9 @@ pub struct Api {
     calls: Calls,
     call_counts: metrics::CallCounts,
     connections: services::Connections,
+    identities: replicas::Identities,
+    /// For the other replicas.
+    webhooks: broadcast::Sender<Event>,
     shutdown: CancellationToken,
 }
 
@@ -83,6 +88,8 @@ impl Api {
             calls: services::all(),
             call_counts: metrics::CallCounts::default(),
             connections: services::Connections::default(),
+            identities: replicas::Identities::default(),
+            webhooks: broadcast::Sender::new(replicas::news::QUEUED_WEBHOOKS),
             shutdown: port.shutdown(),
             engine,
             fleet,
@@ -90,7 +97,8 @@ impl Api {
             store,
         });
         let tls = if serves_tls { Some(tls::follow(api.store.clone(), tasks).await?) } else { None };
-        port.open(routes::all(&api), tls);
+        tasks.spawn(replicas::news::spread(api.clone()));
+        port.open(&api, tls);
         Ok(api)
     }
 

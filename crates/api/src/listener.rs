@@ -15,7 +15,7 @@ use hyper_util::{
     server::conn::auto,
     service::TowerToHyperService,
 };
-use rustls::ServerConfig;
+use rustls::{ServerConfig, server::Acceptor};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -23,11 +23,11 @@ use tokio::{
     time::timeout,
 };
 use tokio_io_timeout::TimeoutStream;
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::LazyConfigAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::{ServiceExt, service_fn};
 
-use crate::{ApiError, Standby, standby};
+use crate::{Api, ApiError, Standby, doors, replicas, routes};
 
 /// The controller needs file descriptors too.
 const MAX_CONNECTIONS: usize = 4096;
@@ -57,7 +57,9 @@ pub struct Port {
 
 #[derive(Clone)]
 struct Opened {
+    api: Arc<Api>,
     routes: Router,
+    replica_routes: Router,
     tls: Option<Tls>,
 }
 
@@ -67,8 +69,9 @@ impl Port {
         self.shutdown.clone()
     }
 
-    pub(crate) fn open(&self, routes: Router, tls: Option<Tls>) {
-        self.opened.send_replace(Some(Opened { routes, tls }));
+    pub(crate) fn open(&self, api: &Arc<Api>, tls: Option<Tls>) {
+        let (routes, replica_routes) = (routes::all(api), doors::replica::routes(api));
+        self.opened.send_replace(Some(Opened { api: api.clone(), routes, replica_routes, tls }));
     }
 
     /// None when the process starts to serve after all.
@@ -116,16 +119,6 @@ impl Port {
         let mut first = [0];
         let peeked = self.shutdown.run_until_cancelled(timeout(GREETING_DEADLINE, socket.peek(&mut first))).await;
         peeked.ok_or(io::ErrorKind::Interrupted)???;
-        let mut standbys = self.standby.subscribe();
-        let standby = standbys.borrow_and_update().clone();
-        if let Some(standby) = standby
-            && let Some(upstream) = standby.upstream_for(&socket).await
-        {
-            return tokio::select! {
-                relayed = standby::relay(socket, upstream) => relayed,
-                _ = standbys.changed() => Ok(()),
-            };
-        }
         let mut socket = TimeoutStream::new(socket);
         socket.set_write_timeout(Some(WRITE_DEADLINE));
         let socket = Box::pin(socket);
@@ -133,10 +126,15 @@ impl Port {
             let port = self.clone();
             return self.speak(socket, peer, move |request| port.clone().answer_plain(request)).await;
         }
+        let Some(Opened { api, routes, replica_routes, tls }) = self.until_open().await else { return Ok(()) };
+        let handshake = timeout(GREETING_DEADLINE, LazyConfigAcceptor::new(Acceptor::default(), socket)).await??;
+        let (config, routes) = match handshake.client_hello().server_name() {
+            Some(replicas::SERVER_NAME) => (api.identities.server(&api.store), replica_routes),
+            _ => (tls.map(|tls| tls.borrow().clone()), routes),
+        };
         // Closing is how a client that tries TLS first learns that there is none.
-        let Some(Opened { routes, tls: Some(tls) }) = self.until_open().await else { return Ok(()) };
-        let acceptor = TlsAcceptor::from(tls.borrow().clone());
-        let socket = timeout(GREETING_DEADLINE, acceptor.accept(socket)).await??;
+        let Some(config) = config else { return Ok(()) };
+        let socket = timeout(GREETING_DEADLINE, handshake.into_stream(config)).await??;
         self.speak(socket, peer, move |request| answer(routes.clone(), request)).await
     }
 

@@ -21,7 +21,7 @@ pub(crate) fn all(api: &Arc<Api>) -> Router {
         .merge(pages())
         .fallback(doors::enter)
         .with_state(api.clone())
-        .merge(webhook::routes(api.engine.clone(), api.fleet.clone()));
+        .merge(webhook::routes(api.clone()));
     let routes = crowd::limited(api, routes);
     let api = api.clone();
     Router::new().fallback_service(routes.map_request(move |request| below_root(&api, request)))

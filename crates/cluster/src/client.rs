@@ -114,6 +114,15 @@ impl Cluster {
         &self.sessions().config().default_namespace
     }
 
+    /// The address that this machine has on its way to the API server. Nothing is sent.
+    pub async fn local_ip(&self) -> std::io::Result<std::net::IpAddr> {
+        let host = self.sessions().config().cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let server = tokio::net::lookup_host((host, 443)).await?.next().ok_or(std::io::ErrorKind::NotFound)?;
+        let socket = std::net::UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
+        socket.connect(server)?;
+        Ok(socket.local_addr()?.ip())
+    }
+
     pub fn impersonating(&self, user: &str) -> Self {
         Self { impersonated: Some(user.into()), ..self.clone() }
     }

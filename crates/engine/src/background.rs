@@ -27,8 +27,11 @@ impl Mailbox {
         self.bell.notify_one();
     }
 
-    pub(crate) async fn woken(&self) {
-        self.bell.notified().await;
+    pub(crate) async fn woken_or(&self, alarm: Option<Instant>) {
+        match alarm {
+            Some(at) => drop(tokio::time::timeout_at(at, self.bell.notified()).await),
+            None => self.bell.notified().await,
+        }
     }
 
     pub(crate) fn announce_push(&self, at: Instant) {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use trueup_cluster::{Cluster, Discovery};
-use trueup_live::{Live, Scope, Waker};
+use trueup_live::{Foreign, Live, Scope, Waker};
 use trueup_model::{ClusterAccess, ClusterEntry, Settings, names};
 use trueup_object::Digest;
 use trueup_render::Capabilities;
@@ -30,11 +30,12 @@ pub(crate) struct Destinations {
     /// By [`identity`]: several Secrets may describe one server, each with its own rights.
     connections: Mutex<HashMap<Digest, Arc<Destination>>>,
     wake: Waker,
+    is_foreign: Foreign,
 }
 
 impl Destinations {
-    pub(crate) fn new(wake: Waker) -> Self {
-        Self { connections: Mutex::default(), wake }
+    pub(crate) fn new(wake: Waker, is_foreign: Foreign) -> Self {
+        Self { connections: Mutex::default(), wake, is_foreign }
     }
 
     pub(crate) async fn connect(
@@ -63,7 +64,7 @@ impl Destinations {
                 tracking: tracking.clone(),
                 exclusions: exclusions.clone(),
             };
-            let live = Live::start(cluster, scope, self.wake.clone());
+            let live = Live::start(cluster, scope, self.wake.clone(), self.is_foreign.clone());
             Arc::new(Destination {
                 live,
                 schemas: SchemaCache::default(),

@@ -11,6 +11,7 @@ use trueup_model::{
 };
 use trueup_object::{ObjectExt, json};
 use trueup_policy::hold::{Placed, Scope, Upkeep, upkeep};
+use trueup_share::Slot;
 use trueup_store::{Store, StoredApp};
 
 use crate::{Shared, world::World};
@@ -106,8 +107,10 @@ fn holders(store: &Store) -> Vec<Holder> {
 pub(crate) async fn keep(engine: Arc<Shared>) {
     let store = &engine.services.store;
     let (mut config, (_, mut sets), mut declared) = (store.config(), store.watch_sets(), HashSet::new());
+    let mut share = store.share().view();
     loop {
-        let (all, now, mut sleep) = (holders(store), Timestamp::now(), LONGEST_SLEEP);
+        let all = if share.borrow_and_update().slots.has(Slot::FIRST) { holders(store) } else { Vec::new() };
+        let (now, mut sleep) = (Timestamp::now(), LONGEST_SLEEP);
         declared.retain(|holder| all.contains(holder));
         for holder in all {
             match upkeep(&holder.hold, None, now) {
@@ -127,6 +130,7 @@ pub(crate) async fn keep(engine: Arc<Shared>) {
         }
         tokio::select! {
             changed = config.changed() => if changed.is_err() { return },
+            Ok(()) = share.changed() => {}
             _ = sets.recv() => sets = sets.resubscribe(),
             () = tokio::time::sleep(sleep) => {}
         }

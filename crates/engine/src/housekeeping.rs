@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use trueup_model::{Project, names};
+use trueup_share::Slot;
 
 use crate::{Shared, world::World};
 
@@ -11,6 +12,7 @@ const PROJECT_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(engine: Arc<Shared>) {
     let (mut config, mut reported, mut announced) = (engine.services.store.config(), HashSet::new(), None);
+    let mut mentioned = HashSet::new();
     loop {
         config.mark_unchanged();
         let world = engine.world();
@@ -29,6 +31,9 @@ pub(crate) async fn run(engine: Arc<Shared>) {
             );
         }
         reported = problems;
+        for setting in world.config.needless_settings().into_iter().filter(|it| mentioned.insert(it.clone())) {
+            tracing::info!(place = setting.place, key = setting.key, why = setting.problem, "a setting is needless");
+        }
         tokio::select! {
             changed = config.changed() => if changed.is_err() { return },
             () = release_projects(&engine, &world) => {}
@@ -50,7 +55,7 @@ async fn release_projects(engine: &Shared, world: &World) {
     }
     loop {
         let apps = store.apps();
-        for project in &held {
+        for project in held.iter().filter(|_| store.share().has(Slot::FIRST)) {
             // An app that cannot be read might be one of the project's.
             if apps.iter().all(|app| app.spec.as_ref().is_ok_and(|spec| spec.project_name() != project.name)) {
                 let left: Vec<_> =

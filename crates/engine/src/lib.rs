@@ -1,6 +1,6 @@
 //! Compares and syncs Applications: it carries out what the pure crates decide.
 //!
-//! Each app has one worker, which runs a pass whenever something wakes it:
+//! Each app in this process's share has one worker, which runs a pass whenever something wakes it:
 //!
 //! ```text
 //! site ──▶ desired ──▶ targets ──▶ compare ──▶ policy ──▶ sync steps ──▶ effects
@@ -37,7 +37,7 @@ mod worker;
 mod world;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{HashMap, HashSet, hash_map::Entry},
     sync::{Arc, Weak},
 };
 
@@ -54,7 +54,7 @@ use trueup_object::SmolStr;
 use trueup_render::Renderer;
 use trueup_script::Scripts;
 use trueup_source::Sources;
-use trueup_store::Store;
+use trueup_store::{News, Store};
 pub use worker::Forecast;
 use world::World;
 
@@ -88,10 +88,12 @@ impl Engine {
         let shared = Arc::new_cyclic(|shared: &Weak<Shared>| {
             let shared = shared.clone();
             let wake = move |app: &str| shared.upgrade().iter().for_each(|shared| shared.wake(app));
+            let store = services.store.clone();
+            let is_foreign = move |app: &str| store.is_foreign(&AppKey::from_instance_name(app, store.namespace()));
             Shared {
                 services,
                 world: Mutex::default(),
-                destinations: Destinations::new(Arc::new(wake)),
+                destinations: Destinations::new(Arc::new(wake), Arc::new(is_foreign)),
                 schedule: Schedule::new(),
                 heal_times: Histogram::new(figures::HEAL_BUCKETS),
                 mailboxes: RwLock::default(),
@@ -101,12 +103,12 @@ impl Engine {
         Self(shared)
     }
 
-    /// Starts a worker for each Application, now and as they come.
+    /// Starts a worker for each Application in the share, now and as they come.
     pub fn start(services: Services, tasks: &mut JoinSet<()>) -> Self {
         let Self(shared) = Self::idle(services);
         let (store, listening) = (&shared.services.store, shared.clone());
         store.listen(Box::new(move |key| listening.attend_to(key)));
-        store.apps().iter().for_each(|app| shared.attend_to(&app.key));
+        tasks.spawn(shared.clone().follow_share());
         tasks.spawn(housekeeping::run(shared.clone()));
         tasks.spawn(holds::keep(shared.clone()));
         Self(shared)
@@ -116,13 +118,26 @@ impl Engine {
         &self.0.services
     }
 
-    /// Has every app with such a source look at its repositories again. Returns how many there are.
+    /// Takes in what another replica has spread, at about this instant.
+    pub fn hear(&self, news: &News, at: Instant) {
+        let store = &self.0.services.store;
+        match news {
+            News::LookAgain(app) => _ = self.0.tell_worker_of_push(app, at),
+            News::Ahead { app, version, sync } => {
+                if store.hear_ahead(app, *version, sync.as_deref()) {
+                    self.0.wake_waiters(app);
+                }
+            }
+            News::Event(event) => store.hear_event(event.clone()),
+        }
+    }
+
+    /// Has every app of ours with such a source look at its repositories again. Returns how many there are.
     pub fn refresh_sources(&self, changed: impl Fn(&Source) -> bool) -> usize {
         let (store, now) = (&self.0.services.store, Instant::now());
         let mut apps = store.apps();
         apps.retain(|app| app.spec.as_ref().is_ok_and(|spec| spec.all_sources().iter().any(&changed)));
-        apps.iter().for_each(|app| self.0.announce_push(&app.key, now));
-        apps.len()
+        apps.iter().filter(|app| self.0.tell_worker_of_push(&app.key, now)).count()
     }
 }
 
@@ -134,9 +149,15 @@ impl Shared {
     }
 
     fn announce_push(&self, key: &AppKey, at: Instant) {
-        if let Some(mailbox) = self.mailboxes.read().get(&key.instance_name(self.services.store.namespace())) {
-            mailbox.announce_push(at);
+        if !self.tell_worker_of_push(key, at) {
+            self.services.store.spread(|| News::LookAgain(key.clone()));
         }
+    }
+
+    /// Says whether the app has a worker here.
+    fn tell_worker_of_push(&self, key: &AppKey, at: Instant) -> bool {
+        let mailboxes = self.mailboxes.read();
+        mailboxes.get(&key.instance_name(self.services.store.namespace())).map(|it| it.announce_push(at)).is_some()
     }
 
     /// Once.
@@ -149,22 +170,42 @@ impl Shared {
         waiters.into_iter().flatten().for_each(|waiter| self.wake(&waiter));
     }
 
-    fn attend_to(self: &Arc<Self>, key: &AppKey) {
-        self.wake_waiters(key);
-        let instance = key.instance_name(self.services.store.namespace());
-        let mut mailboxes = self.mailboxes.write();
-        let mailbox = mailboxes.entry(instance).or_insert_with(|| {
-            let mailbox = Arc::<Mailbox>::default();
-            tokio::spawn(worker::run(self.clone(), key.clone(), mailbox.clone()));
-            mailbox
-        });
-        mailbox.wake();
+    /// Workers notice by themselves when their slot goes.
+    async fn follow_share(self: Arc<Self>) {
+        let store = &self.services.store;
+        let mut view = store.share().view();
+        loop {
+            let slots = view.borrow_and_update().slots;
+            store.apps().iter().filter(|app| slots.has(app.slot)).for_each(|app| _ = self.worker_of(&app.key));
+            if view.changed().await.is_err() {
+                return;
+            }
+        }
     }
 
-    /// Ends an app's worker, unless the app has come back meanwhile.
-    fn dismiss(&self, key: &AppKey) -> bool {
+    fn attend_to(self: &Arc<Self>, key: &AppKey) {
+        self.wake_waiters(key);
+        self.worker_of(key).iter().for_each(|mailbox| mailbox.wake());
+    }
+
+    /// Starts one if the app exists and is ours.
+    fn worker_of(self: &Arc<Self>, key: &AppKey) -> Option<Arc<Mailbox>> {
         let (store, mut mailboxes) = (&self.services.store, self.mailboxes.write());
-        store.app(key).is_none() && mailboxes.remove(&key.instance_name(store.namespace())).is_some()
+        let place = match mailboxes.entry(key.instance_name(store.namespace())) {
+            Entry::Occupied(known) => return Some(known.get().clone()),
+            Entry::Vacant(place) => place,
+        };
+        let claim = store.share().claim(store.app(key)?.slot)?;
+        let mailbox = place.insert(Arc::default());
+        tokio::spawn(worker::run(self.clone(), key.clone(), mailbox.clone(), claim));
+        mailbox.wake();
+        Some(mailbox.clone())
+    }
+
+    /// For a worker that has ended. The app or its slot may have come back meanwhile.
+    fn dismiss(self: &Arc<Self>, key: &AppKey) {
+        self.mailboxes.write().remove(&key.instance_name(self.services.store.namespace()));
+        self.worker_of(key);
     }
 
     /// The settings, projects and clusters as they are now.

@@ -1,4 +1,4 @@
-//! Starts a worker for each set, and passes on the news that concerns it.
+//! Starts a worker for each set in this process's share, and passes on the news that concerns it.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,7 +14,7 @@ use crate::{
 
 pub(crate) async fn run(fleet: Fleet) {
     let (store, mut moves) = (fleet.store(), fleet.0.engine.services().sources.moves());
-    let mut config = store.config();
+    let (mut config, mut share) = (store.config(), store.share().view());
     // Begins again whenever it has fallen behind.
     loop {
         let ((apps, mut app_changes), (sets, mut set_changes)) = (store.watch_apps(), store.watch_sets());
@@ -39,6 +39,7 @@ pub(crate) async fn run(fleet: Fleet) {
                 moved = moves.recv() => if let Ok((repository, since)) = moved {
                     fleet.doubt_all(&Doubt::Moved(repository), Instant::from_std(since));
                 },
+                Ok(()) = share.changed() => store.sets().iter().for_each(|set| fleet.attend_to(&set.key)),
                 Ok(()) = config.changed() => fleet.0.mailboxes.read().values().for_each(|mailbox| mailbox.wake()),
             }
         }
@@ -47,19 +48,21 @@ pub(crate) async fn run(fleet: Fleet) {
 
 impl Fleet {
     fn attend_to(&self, set: &AppKey) {
-        let mut mailboxes = self.0.mailboxes.write();
-        let mailbox = mailboxes.entry(set.clone()).or_insert_with(|| {
+        let (store, mut mailboxes) = (self.store(), self.0.mailboxes.write());
+        if let Some(mailbox) = mailboxes.get(set) {
+            mailbox.wake();
+        } else if let Some(claim) = store.set(set).and_then(|set| store.share().claim(set.slot())) {
             let mailbox = Arc::new(Mailbox::new());
-            tokio::spawn(worker::run(self.clone(), set.clone(), mailbox.clone()));
-            mailbox
-        });
-        mailbox.wake();
+            mailbox.wake();
+            mailboxes.insert(set.clone(), mailbox.clone());
+            tokio::spawn(worker::run(self.clone(), set.clone(), mailbox, claim));
+        }
     }
 
-    /// Ends a set's worker, unless the set has come back meanwhile.
-    pub(crate) fn dismiss(&self, set: &AppKey) -> bool {
-        let mut mailboxes = self.0.mailboxes.write();
-        self.store().set(set).is_none() && mailboxes.remove(set).is_some()
+    /// For a worker that has ended. The set or its slot may have come back meanwhile.
+    pub(crate) fn dismiss(&self, set: &AppKey) {
+        self.0.mailboxes.write().remove(set);
+        self.attend_to(set);
     }
 
     /// To the app's set, and to the one that it had before.

@@ -36,7 +36,10 @@ use tokio::task::JoinSet;
 pub use trueup_appset::{GenerateError, Generated, rollout::Report as Rollout};
 use trueup_engine::Engine;
 use trueup_model::{AppKey, drift::HeldDeletions};
-use trueup_source::webhook::{PullEvent, Push};
+use trueup_source::{
+    RepoId,
+    webhook::{PullEvent, Push},
+};
 use trueup_store::Store;
 
 /// Cheap to clone.
@@ -88,6 +91,11 @@ impl Fleet {
 
     pub fn refresh_pushed(&self, push: Push) {
         self.doubt_all(&Doubt::Push(Arc::new(push)), tokio::time::Instant::now());
+    }
+
+    /// Another replica has seen the repository move.
+    pub fn refresh_moved(&self, repository: RepoId) {
+        self.doubt_all(&Doubt::Moved(repository), tokio::time::Instant::now());
     }
 
     pub fn refresh_pulls(&self, event: PullEvent) {

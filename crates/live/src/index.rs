@@ -95,6 +95,10 @@ impl Record {
         Some((&object.claim.as_ref()?.app, object))
     }
 
+    fn loaded(&self) -> Option<&Arc<Object>> {
+        self.object.as_ref().filter(|object| object.is_loaded)
+    }
+
     fn owners(&self) -> &[ObjectKey] {
         self.family.as_ref().map_or(&[], |family| &family.owners)
     }
@@ -144,14 +148,14 @@ impl Index {
 
     /// Whether this version would add nothing to what is known.
     pub(crate) fn has(&self, key: &ObjectKey, version: u64, with_body: bool) -> bool {
-        let same = |record: &Record| record.version == version && (record.object.is_some() || !with_body);
+        let same = |record: &Record| record.version == version && (record.loaded().is_some() || !with_body);
         version != 0 && self.record(key).is_some_and(|record| record.version > version || same(record))
     }
 
     pub(crate) fn observe(&self, key: &ObjectKey) -> Observation {
         match (self.state(&key.group_kind()), self.record(key)) {
             (KindState::Ready, Some(record)) => {
-                record.object.clone().map_or(Observation::Unloaded, Observation::Present)
+                record.loaded().cloned().map_or(Observation::Unloaded, Observation::Present)
             }
             (KindState::Ready, None) => Observation::Absent,
             (state, _) => Observation::Unknown(state),
@@ -231,7 +235,7 @@ impl Index {
     pub(crate) fn put(&mut self, key: &ObjectKey, mut record: Record, origin: Origin) {
         self.confirm(key, record.version, origin);
         let known = self.record(key).is_some();
-        let stale = self.has(key, record.version, record.object.is_some());
+        let stale = self.has(key, record.version, record.loaded().is_some());
         let Some(feed) = self.kinds.get_mut(&key.group_kind()).and_then(|kind| kind.feed(&key.namespace)) else {
             return;
         };
@@ -261,6 +265,18 @@ impl Index {
             Arc::make_mut(object).deleting = true;
         }
         self.link(key, record);
+    }
+
+    /// Drops the bodies of an app's objects, but for those that another app declares.
+    pub(crate) fn unload(&mut self, app: &str) {
+        let keys = self.tracked.get(app).into_iter().flat_map(HashMap::values).map(|object| object.key.clone());
+        for key in keys.filter(|key| self.interests.in_object(key).is_empty()).collect::<Vec<_>>() {
+            let Some(mut record) = self.unlink(&key) else { continue };
+            if let Some(object) = record.object.as_mut().map(Arc::make_mut) {
+                (object.body, object.is_loaded) = (None, false);
+            }
+            self.link(&key, record);
+        }
     }
 
     fn remove(&mut self, key: &ObjectKey) {

@@ -26,8 +26,10 @@ pub struct Object {
     pub deleting: bool,
     /// Stays the same when only the status changes.
     pub digest: Digest,
-    /// None if the object nests too deeply to be read.
+    /// None if the object nests too deeply to be read, or is not loaded.
     pub body: Option<Packed>,
+    /// False while its app is another replica's. Then it has no digest either.
+    pub is_loaded: bool,
 }
 
 #[derive(Deserialize)]
@@ -102,15 +104,19 @@ pub(crate) fn present(shared: &Shared, resource: &Resource, json: &[u8], origin:
             owner.namespace = SmolStr::default();
         }
     }
+    let tracker = claim.as_ref().filter(|_| owners.is_empty()).map(|claim| &claim.app);
+    let is_tracked = tracker.is_some();
+    let is_ours = tracker.is_some_and(|app| origin == Origin::Answer || !(shared.is_foreign)(app));
     let (wanted, known) = {
         let index = shared.index.read();
-        let wanted = (claim.is_some() && owners.is_empty()) || !index.interests.in_object(&key).is_empty();
+        let wanted = is_ours || !index.interests.in_object(&key).is_empty();
         (wanted, index.has(&key, version, wanted))
     };
     if known {
         return shared.index.write().confirm(&key, version, origin);
     }
-    let object = wanted.then(|| Arc::new(object(resource, &header, claim, !owners.is_empty(), json)));
+    let object = (wanted || is_tracked)
+        .then(|| Arc::new(object(resource, &header, claim, !owners.is_empty(), wanted.then_some(json))));
     let record = Record { version, family: family(&key, owners, json), object, listed: true };
     shared.update(|index| index.put(&key, record, origin));
 }
@@ -121,8 +127,14 @@ pub(crate) fn deleted(shared: &Shared, resource: &Resource, json: &[u8]) {
     }
 }
 
-fn object(resource: &Resource, header: &Header<'_>, claim: Option<Claim>, has_owner: bool, json: &[u8]) -> Object {
-    let body = json::parse::<Value>(json).ok().map(|mut body| {
+fn object(
+    resource: &Resource,
+    header: &Header<'_>,
+    claim: Option<Claim>,
+    has_owner: bool,
+    json: Option<&[u8]>,
+) -> Object {
+    let body = json.and_then(|json| json::parse::<Value>(json).ok()).map(|mut body| {
         body["apiVersion"] = resource.api_version.as_str().into();
         body["kind"] = resource.kind.as_str().into();
         body
@@ -137,6 +149,7 @@ fn object(resource: &Resource, header: &Header<'_>, claim: Option<Claim>, has_ow
         deleting: header.is_deleting(),
         digest: body.as_ref().map(Digest::of_declared).unwrap_or_default(),
         body: body.as_ref().map(Packed::new),
+        is_loaded: json.is_some(),
     }
 }
 

@@ -7,7 +7,8 @@
 //!
 //! Invariants:
 //! - Only kinds that some app needs are watched. A slow sweep of all others finds strays.
-//! - Every watched object has a record of a few dozen bytes. Only one that an app tracks or declares keeps its body.
+//! - Every watched object has a record of a few dozen bytes. Only one that an app tracks or declares keeps its body,
+//!   unless the app is another replica's.
 //! - An object of a kind that is not listed yet, or cannot be listed, is never [`Observation::Absent`].
 //! - A record never goes back to an older version, and a write's answer never brings back what was since deleted.
 
@@ -36,8 +37,11 @@ pub use interest::Interest;
 use parking_lot::RwLock;
 pub use relatives::Relatives;
 use serde_json::Value;
-use tokio::{sync::Notify, task::JoinSet};
-use trueup_cluster::{ApiError, Cluster, Discovery, Resource};
+use tokio::{
+    sync::{Notify, Semaphore},
+    task::JoinSet,
+};
+use trueup_cluster::{ApiError, Cluster, Discovery, Resource, Served};
 use trueup_model::{Tracking, settings::Exclusions};
 use trueup_object::{GroupKind, ObjectKey, SmolStr, json};
 
@@ -79,6 +83,12 @@ impl Scope {
 /// Called with an app's instance name when something that concerns it has changed.
 pub type Waker = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Whether the app of this instance name is another replica's.
+pub type Foreign = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// A replica that takes a thousand apps over must not send as many requests at once.
+const LOADS_AT_ONCE: usize = 16;
+
 /// Dropping it ends its watches.
 pub struct Live {
     shared: Arc<Shared>,
@@ -90,6 +100,8 @@ struct Shared {
     cluster: Cluster,
     scope: Scope,
     wake: Waker,
+    is_foreign: Foreign,
+    load_turns: Semaphore,
     index: RwLock<Index>,
     /// None until the first attempt has ended. A later failure keeps the last answer.
     discovery: RwLock<Option<Result<Arc<Discovery>, ApiError>>>,
@@ -106,6 +118,8 @@ impl Shared {
             cluster,
             scope,
             wake,
+            is_foreign: Arc::new(|_| false),
+            load_turns: Semaphore::new(LOADS_AT_ONCE),
             index: RwLock::default(),
             discovery: RwLock::default(),
             definition_changes: RwLock::default(),
@@ -131,8 +145,8 @@ impl Shared {
 }
 
 impl Live {
-    pub fn start(cluster: Cluster, scope: Scope, wake: Waker) -> Self {
-        let shared = Arc::new(Shared::new(cluster, scope, wake));
+    pub fn start(cluster: Cluster, scope: Scope, wake: Waker, is_foreign: Foreign) -> Self {
+        let shared = Arc::new(Shared { is_foreign, ..Shared::new(cluster, scope, wake) });
         let mut tasks = JoinSet::new();
         tasks.spawn(definitions::keep_current(shared.clone()));
         tasks.spawn(supervisor::run(shared.clone()));
@@ -173,8 +187,13 @@ impl Live {
 
     /// Replaces what an app needs to see. None ends its interest.
     pub fn set_interest(&self, app: &SmolStr, interest: Option<Interest>) {
-        if self.shared.index.write().interests.set(app, interest) {
+        let has_left = interest.is_none() && (self.shared.is_foreign)(app);
+        let mut index = self.shared.index.write();
+        if index.interests.set(app, interest) {
             self.shared.demand_changed.notify_one();
+        }
+        if has_left {
+            index.unload(app);
         }
     }
 
@@ -188,9 +207,20 @@ impl Live {
         self.shared.index.read().observe(key)
     }
 
-    /// The objects that carry an app's mark and have no owner, copies included.
+    /// The objects that carry an app's mark and have no owner, copies included. Some may not be loaded.
     pub fn tracked_by(&self, app: &str) -> Vec<Arc<Object>> {
         self.shared.index.read().tracked_by(app)
+    }
+
+    /// Fetches those of an app's objects that last changed while it was another replica's.
+    pub async fn load_tracked(&self, app: &str, discovery: &Discovery) -> Result<(), (ObjectKey, ApiError)> {
+        let load = |object: Arc<Object>| async move {
+            let Served::Yes(resource) = discovery.kind(&object.key.group_kind()) else { return Ok(()) };
+            let _turn = self.shared.load_turns.acquire().await;
+            self.fetch(resource, &object.key).await.map(drop).map_err(|error| (object.key.clone(), error))
+        };
+        let unloaded = self.tracked_by(app).into_iter().filter(|object| !object.is_loaded);
+        futures::future::try_join_all(unloaded.map(load)).await.map(drop)
     }
 
     /// The images of the Pods among and below these objects, sorted. None while Pods are being listed.

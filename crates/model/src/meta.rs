@@ -67,7 +67,7 @@ impl Metadata {
 }
 
 /// Where an Application lives. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AppKey {
     pub namespace: SmolStr,
     pub name: SmolStr,

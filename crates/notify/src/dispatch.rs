@@ -1,4 +1,4 @@
-//! Follows the store, and hands what concerns a subscribed app to its worker.
+//! Follows the store, and hands what concerns a subscribed app in this process's share to its worker.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -25,13 +25,14 @@ struct Dispatcher {
     config: Arc<Config>,
     /// With the UID of the app.
     inboxes: HashMap<AppKey, (String, mpsc::Sender<News>)>,
-    workers: JoinSet<()>,
+    workers: JoinSet<AppKey>,
 }
 
 /// Listens from the call on, so that the engine's first Events are heard however late the task starts.
 pub(crate) fn start(shared: Arc<Shared>) -> impl Future<Output = ()> {
     let store = shared.store();
     let (mut configs, (_, mut changes), mut events) = (store.config(), store.watch_apps(), store.app_events());
+    let mut share = store.share().view();
     let mut dispatcher =
         Dispatcher { shared, config: Arc::default(), inboxes: HashMap::new(), workers: JoinSet::new() };
     async move {
@@ -40,6 +41,7 @@ pub(crate) fn start(shared: Arc<Shared>) -> impl Future<Output = ()> {
             tokio::select! {
                 biased;
                 Ok(()) = configs.changed() => dispatcher.configure(configs.borrow_and_update().clone()),
+                Ok(()) = share.changed() => dispatcher.tell_all(),
                 change = changes.recv() => match change {
                     Ok((AppChange::Deleted, app)) => dispatcher.forget(&app),
                     Ok((_, app)) => dispatcher.tell(app, None),
@@ -50,9 +52,12 @@ pub(crate) fn start(shared: Arc<Shared>) -> impl Future<Output = ()> {
                     Ok(event) => dispatcher.hear(event),
                     Err(error) => tracing::warn!(%error, "notifications have missed Events"),
                 },
-                Some(ended) = dispatcher.workers.join_next() => if let Err(error) = ended {
-                    tracing::error!(%error, "the notifications of an app have failed, and start again at its next change");
-                    dispatcher.inboxes.retain(|_, (_, inbox)| !inbox.is_closed());
+                Some(ended) = dispatcher.workers.join_next() => match ended {
+                    Ok(app) => dispatcher.replace(&app),
+                    Err(error) => {
+                        tracing::error!(%error, "the notifications of an app have failed, and start again at its next change");
+                        dispatcher.inboxes.retain(|_, (_, inbox)| !inbox.is_closed());
+                    }
                 },
             }
         }
@@ -96,6 +101,14 @@ impl Dispatcher {
         }
     }
 
+    /// For a worker that has ended. Its slot may have come back meanwhile.
+    fn replace(&mut self, key: &AppKey) {
+        if self.inboxes.get(key).is_some_and(|(_, inbox)| inbox.is_closed()) {
+            self.inboxes.remove(key);
+            self.shared.store().app(key).into_iter().for_each(|app| self.tell(app, None));
+        }
+    }
+
     fn tell(&mut self, app: Arc<StoredApp>, event: Option<Arc<AppEvent>>) {
         if self.inboxes.get(&app.key).is_none_or(|(uid, _)| *uid != app.metadata.uid) {
             let project = self.config.projects.get(&*app.project()).and_then(|project| project.as_ref().ok());
@@ -103,8 +116,9 @@ impl Dispatcher {
             if !subscriptions::may_exist(&app.metadata, project, &self.shared.settings()) {
                 return;
             }
+            let Some(claim) = self.shared.store().share().claim(app.slot) else { return };
             let (inbox, news) = mpsc::channel(INBOX);
-            self.workers.spawn(worker::run(self.shared.clone(), app.clone(), news));
+            self.workers.spawn(worker::run(self.shared.clone(), app.clone(), news, claim));
             self.inboxes.insert(app.key.clone(), (app.metadata.uid.clone(), inbox));
         }
         let Some((_, inbox)) = self.inboxes.get(&app.key) else { return };

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    convert::Infallible,
     sync::Arc,
     time::Duration,
 };
@@ -13,8 +14,9 @@ use tokio::{
     task::{Id, JoinError, JoinSet},
     time::{Instant, sleep_until},
 };
-use trueup_model::names;
+use trueup_model::{AppKey, names};
 use trueup_object::{ObjectExt, json};
+use trueup_share::Claim;
 use trueup_store::{AppEvent, Notice, StoredApp};
 
 use crate::{
@@ -62,7 +64,17 @@ struct Worker {
     counted_as_waiting: i64,
 }
 
-pub(crate) async fn run(shared: Arc<Shared>, app: Arc<StoredApp>, mut inbox: mpsc::Receiver<News>) {
+/// Returns the key of its app.
+pub(crate) async fn run(
+    shared: Arc<Shared>,
+    mut app: Arc<StoredApp>,
+    mut inbox: mpsc::Receiver<News>,
+    mut claim: Claim,
+) -> AppKey {
+    if claim.is_inherited() {
+        let latest = claim.unless_ended(Box::pin(shared.store().reload_app(&app.key))).await.flatten();
+        app = latest.filter(|latest| latest.metadata.uid == app.metadata.uid).unwrap_or(app);
+    }
     let mut worker = Worker {
         settings: shared.settings(),
         shared,
@@ -76,34 +88,60 @@ pub(crate) async fn run(shared: Arc<Shared>, app: Arc<StoredApp>, mut inbox: mps
         look_again: None,
         counted_as_waiting: 0,
     };
-    loop {
-        // Boxed, so that a worker at rest is small.
-        tokio::select! {
-            biased;
-            Some(outcome) = worker.couriers.join_next_with_id() => worker.settle(outcome),
-            news = inbox.recv() => match news {
-                Some(news) => Box::pin(worker.look(news)).await,
-                None => break,
-            },
-            () = sleep_until(worker.look_again.unwrap_or_else(Instant::now)), if worker.look_again.is_some() => {
-                worker.look_again = None;
-                let app = worker.latest().filter(|_| inbox.is_empty()).unwrap_or_else(|| worker.app.clone());
-                Box::pin(worker.look(News { app, event: None })).await;
-            }
-        }
-        worker.send();
-        Box::pin(worker.save()).await;
-        if worker.latest().is_some_and(|latest| latest.version() > worker.app.version()) && inbox.is_empty() {
-            worker.look_in(CATCH_UP);
-        }
-    }
-    while let Some(outcome) = worker.couriers.join_next_with_id().await {
-        worker.settle(outcome);
-        worker.send();
-    }
+    worker.work(&mut inbox, &mut claim).await;
+    claim.within_grace(Box::pin(worker.finish())).await;
+    worker.shared.figures.lock().waiting -= worker.counted_as_waiting;
+    worker.app.key.clone()
 }
 
 impl Worker {
+    /// Until the app is gone, or is another replica's.
+    async fn work(&mut self, inbox: &mut mpsc::Receiver<News>, claim: &mut Claim) -> Option<Infallible> {
+        loop {
+            let news = tokio::select! {
+                biased;
+                Some(outcome) = self.couriers.join_next_with_id() => {
+                    self.settle(outcome);
+                    None
+                }
+                news = claim.unless_ended(inbox.recv()) => Some(news??),
+                () = sleep_until(self.look_again.unwrap_or_else(Instant::now)), if self.look_again.is_some() => {
+                    self.look_again = None;
+                    let app = self.latest().filter(|_| inbox.is_empty()).unwrap_or_else(|| self.app.clone());
+                    Some(News { app, event: None })
+                }
+            };
+            if let Some(latest) = self.latest().filter(|latest| latest.slot != claim.slot()) {
+                *claim = self.shared.store().share().claim(latest.slot)?;
+            }
+            // Boxed, so that a worker at rest is small.
+            claim.within_grace(Box::pin(self.step(news))).await?;
+            if self.latest().is_some_and(|latest| latest.version() > self.app.version()) && inbox.is_empty() {
+                self.look_in(CATCH_UP);
+            }
+        }
+    }
+
+    async fn step(&mut self, news: Option<News>) {
+        if let Some(news) = news {
+            self.look(news).await;
+        }
+        self.send();
+        self.save().await;
+    }
+
+    /// Delivers what is due already, and writes that down for whoever has the app next.
+    async fn finish(&mut self) {
+        loop {
+            self.send();
+            if self.latest().is_some() {
+                self.save().await;
+            }
+            let Some(outcome) = self.couriers.join_next_with_id().await else { return };
+            self.settle(outcome);
+        }
+    }
+
     fn latest(&self) -> Option<Arc<StoredApp>> {
         self.shared.store().app(&self.app.key).filter(|latest| latest.metadata.uid == self.app.metadata.uid)
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use prometheus_client::metrics::histogram::Histogram;
+use serde::{Deserialize, Serialize};
 use trueup_model::{Access, Confidential, Credentials, RepoUrl, Source, Transport};
 use trueup_model::{normalise_repo_url, without_credentials};
 
@@ -20,7 +21,7 @@ use crate::{git, github_app, helm, oci};
 const GIT_BUCKETS: [f64; 8] = [0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0, 20.0];
 
 /// Equal for all the spellings of one repository's URL. Shows no credentials.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RepoId(Arc<str>);
 
 impl RepoId {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::broadcast;
 use trueup_model::{AppKey, SyncState};
 
-use crate::{Store, StoredApp};
+use crate::{News, Store, StoredApp};
 
 /// How far a reader may fall behind.
 pub(crate) const QUEUED: usize = 4096;
@@ -28,6 +28,18 @@ impl Store {
 
     /// Shows readers a `status.sync` whose write is put off, until the stored status changes. Says whether that is news.
     pub fn show_ahead(&self, base: &StoredApp, sync: Option<&SyncState>) -> bool {
+        let is_news = self.set_ahead(base, sync);
+        if is_news {
+            self.spread(|| News::Ahead {
+                app: base.key.clone(),
+                version: base.version(),
+                sync: sync.cloned().map(Box::new),
+            });
+        }
+        is_news
+    }
+
+    pub(crate) fn set_ahead(&self, base: &StoredApp, sync: Option<&SyncState>) -> bool {
         let apps = self.0.apps.read();
         let latest = apps.get(&base.key).filter(|latest| latest.status_digest == base.status_digest);
         let Some(latest) = latest.filter(|latest| latest.document.set_ahead(sync)) else { return false };

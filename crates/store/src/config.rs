@@ -9,8 +9,9 @@ use tokio::{
 };
 use trueup_cluster::{Cluster, Event, Resource, Selection, gate};
 use trueup_model::{
-    ClusterEntry, CredentialObjects, Metadata, Project, SecretData, Settings, StringMap, names, own::Hold,
-    settings::SettingObjects,
+    ClusterEntry, CredentialObjects, Metadata, Project, SecretData, Settings, StringMap, names,
+    own::Hold,
+    settings::{CLUSTER_SECRETS, SettingObjects, SettingProblem, needless},
 };
 use trueup_object::Digest;
 
@@ -232,6 +233,20 @@ fn assemble(config_maps: &Entries, secrets: &Entries, projects: &Entries, enviro
             ("AppProject", versions(projects)),
         ]
         .into(),
+    }
+}
+
+impl Config {
+    /// Those that are set, and tune something that trueup does not have.
+    pub fn needless_settings(&self) -> Vec<SettingProblem> {
+        let has_shards = self.cluster_secrets.iter().any(|(_, data)| !data.text("shard").is_empty());
+        let shards = needless(CLUSTER_SECRETS, "shard", "").filter(|_| has_shards);
+        self.settings.needless.iter().cloned().chain(shards).collect()
+    }
+
+    /// For each kind.
+    pub fn newest_versions(&self) -> BTreeMap<String, u64> {
+        self.versions.iter().filter_map(|(kind, all)| Some(((*kind).to_owned(), *all.values().max()?))).collect()
     }
 }
 

@@ -1,12 +1,14 @@
 //! Kubernetes Events. They are sent one at a time, and dropped rather than waited for.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use trueup_cluster::{Cluster, Resource, WriteOptions};
 use trueup_model::{AppKey, Metadata, Time, names};
 use trueup_object::ObjectExt;
 
-use crate::{AppEvent, Store, StoredApp};
+use crate::{AppEvent, News, Store, StoredApp};
 
 const COMPONENT: &str = "argocd-application-controller";
 
@@ -44,10 +46,12 @@ impl Store {
         let (now, about) = (jiff::Timestamp::now(), object.metadata);
         if object.kind == Resource::APPLICATIONS.kind.as_str() {
             let app = AppKey::new(&about.namespace, &about.name);
-            let _ = self
-                .0
-                .app_events
-                .send(AppEvent { app, reason: reason.into(), message: format!("{message:.4000}") }.into());
+            let event = Arc::new(AppEvent { app, reason: reason.into(), message: format!("{message:.4000}") });
+            if self.is_foreign(&event.app) {
+                self.spread(|| News::Event(event));
+            } else {
+                self.hear_event(event);
+            }
         }
         let event = json!({
             "metadata": {

@@ -13,6 +13,7 @@ mod config;
 mod document;
 mod edit;
 mod events;
+mod news;
 mod notifications;
 mod owner;
 mod parse;
@@ -29,6 +30,7 @@ pub use changes::{AppChange, AppChanges};
 pub use config::Config;
 pub use edit::{Edit, OperationEdit};
 pub use events::{About, Notice};
+pub use news::News;
 pub use notifications::{AppEvent, NotificationObjects};
 pub use owner::Controller;
 use parking_lot::RwLock;
@@ -41,6 +43,7 @@ use tokio::{
 };
 use trueup_cluster::{Cluster, Resource};
 use trueup_model::{AppKey, Metadata, StringMap};
+use trueup_share::Share;
 
 /// A write to an Application is among the dearest that the API server takes.
 const WRITES_AT_ONCE: usize = 8;
@@ -56,6 +59,7 @@ pub struct Store(Arc<Shared>);
 struct Shared {
     cluster: Cluster,
     namespace: String,
+    share: Share,
     config: watch::Receiver<Arc<Config>>,
     apps: RwLock<HashMap<AppKey, Arc<StoredApp>>>,
     apps_listed: watch::Sender<bool>,
@@ -64,6 +68,7 @@ struct Shared {
     /// Sent to while `apps` is locked, so that changes arrive in their order.
     changes: broadcast::Sender<(AppChange, Arc<StoredApp>)>,
     app_events: broadcast::Sender<Arc<AppEvent>>,
+    news: broadcast::Sender<Arc<News>>,
     write_turns: Semaphore,
     notices: mpsc::Sender<serde_json::Value>,
     timeline: std::sync::OnceLock<mpsc::Sender<timeline::Job>>,
@@ -71,13 +76,20 @@ struct Shared {
 
 impl Store {
     /// Returns once everything has been listed; until then it logs what it waits for. The watches run in `tasks`.
-    pub async fn open(cluster: Cluster, namespace: &str, environment: StringMap, tasks: &mut JoinSet<()>) -> Self {
+    pub async fn open(
+        cluster: Cluster,
+        namespace: &str,
+        environment: StringMap,
+        share: Share,
+        tasks: &mut JoinSet<()>,
+    ) -> Self {
         let config = config::follow(&cluster, namespace, environment, tasks).await;
         let (notices, queued) = mpsc::channel(QUEUED_NOTICES);
         tasks.spawn(events::deliver(cluster.clone(), queued));
         let store = Self(Arc::new(Shared {
             cluster,
             namespace: namespace.to_owned(),
+            share,
             config,
             apps: RwLock::default(),
             apps_listed: watch::Sender::new(false),
@@ -85,6 +97,7 @@ impl Store {
             listener: RwLock::default(),
             changes: broadcast::Sender::new(changes::QUEUED),
             app_events: broadcast::Sender::new(QUEUED_NOTICES),
+            news: broadcast::Sender::new(changes::QUEUED),
             write_turns: Semaphore::new(WRITES_AT_ONCE),
             notices,
             timeline: std::sync::OnceLock::new(),
@@ -104,6 +117,11 @@ impl Store {
 
     pub fn namespace(&self) -> &str {
         &self.0.namespace
+    }
+
+    /// The store has every app and set. This says which of them are this process's to work on.
+    pub fn share(&self) -> &Share {
+        &self.0.share
     }
 
     pub fn config(&self) -> watch::Receiver<Arc<Config>> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::broadcast;
 use trueup_cluster::{ApiError, PatchType, Resource, WriteOptions};
@@ -25,7 +26,7 @@ impl NotificationObjects {
 }
 
 /// An Event on an Application.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct AppEvent {
     pub app: AppKey,
     pub reason: String,
@@ -33,7 +34,7 @@ pub struct AppEvent {
 }
 
 impl Store {
-    /// Those that this process records from now on.
+    /// Those that are recorded from now on: by this process, or by another replica about an app of ours.
     pub fn app_events(&self) -> broadcast::Receiver<Arc<AppEvent>> {
         self.0.app_events.subscribe()
     }

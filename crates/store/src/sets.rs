@@ -15,6 +15,7 @@ use trueup_model::{
     names,
 };
 use trueup_object::{Digest, ObjectExt, json};
+use trueup_share::Slot;
 
 use crate::{
     AppChange, Complaint, Store, StoredApp,
@@ -68,6 +69,10 @@ impl StoredSet {
             unknown_fields,
             project,
         }
+    }
+
+    pub fn slot(&self) -> Slot {
+        Slot::of(&[&self.key.namespace, &self.key.name])
     }
 
     /// A set that is not in the cluster, to be checked before it is written.

@@ -3,8 +3,9 @@
 use std::{borrow::Cow, sync::Arc};
 
 use serde_json::{Map, Value};
-use trueup_model::{AppKey, AppSpec, HealthStatus, Metadata, Operation, Status, SyncStatus, names, own};
+use trueup_model::{AppKey, AppSpec, Destination, HealthStatus, Metadata, Operation, Status, SyncStatus, names, own};
 use trueup_object::{Digest, ObjectExt, json};
+use trueup_share::Slot;
 
 use crate::{
     Controller,
@@ -15,6 +16,8 @@ use crate::{
 #[derive(Debug)]
 pub struct StoredApp {
     pub key: AppKey,
+    /// By destination, so that a replica connects only to the clusters, and keeps only the namespaces, of its apps.
+    pub slot: Slot,
     pub metadata: Metadata,
     pub controller: Option<Box<Controller>>,
     /// The error names the field that cannot be read.
@@ -42,6 +45,7 @@ impl StoredApp {
                 Err(problem) => (Err(problem), Vec::new()),
             },
         };
+        let slot = spec.as_ref().map_or(Slot::FIRST, |spec| slot_of(&spec.destination));
         let operation = parts.operation.and_then(|operation| {
             let typed = parse::typed("operation", operation.get().as_bytes());
             typed.map_err(|problem| spec = Err(problem)).ok().map(|(operation, _)| operation)
@@ -53,6 +57,7 @@ impl StoredApp {
             sync: verdicts.sync.status,
             health: verdicts.health.status,
             key: AppKey::new(&parts.metadata.namespace, &parts.metadata.name),
+            slot,
             has_annotations: parts.has_annotations,
             declared: declared(&parts),
             controller: Controller::of(parts.whole),
@@ -109,6 +114,11 @@ impl StoredApp {
     pub fn version(&self) -> u64 {
         self.metadata.resource_version.parse().unwrap_or_default()
     }
+}
+
+/// From the spec alone, so that replicas agree whatever each knows of the clusters.
+fn slot_of(Destination { server, name, namespace, .. }: &Destination) -> Slot {
+    Slot::of(&[if server.is_empty() { name } else { server.trim_end_matches('/') }, namespace])
 }
 
 pub(crate) fn declared(parts: &Parts<'_>) -> Box<[&'static str]> {

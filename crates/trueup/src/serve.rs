@@ -1,6 +1,7 @@
 //! `trueup serve`: wires the controller together and runs it until it is told to stop.
 
 use std::{
+    convert::Infallible,
     net::{IpAddr, SocketAddr},
     os::{fd::AsFd, unix::fs::DirBuilderExt},
     path::PathBuf,
@@ -20,6 +21,7 @@ use trueup_fleet::Fleet;
 use trueup_notify::Notifier;
 use trueup_render::Renderer;
 use trueup_setup::standby::Gatekeeper;
+use trueup_share::Share;
 use trueup_source::Sources;
 use trueup_store::Store;
 
@@ -39,7 +41,7 @@ pub(crate) struct Options {
     /// The address of the API and the webhook
     #[arg(long, env = "TRUEUP_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8080")]
     listen: SocketAddr,
-    /// Where other replicas reach --listen, to pass requests on [default: its own address, unless that is 0.0.0.0]
+    /// Where other replicas reach --listen [default: its own address; for 0.0.0.0, the one that leads to the API server]
     #[arg(long, env = "TRUEUP_ADVERTISE_IP", value_name = "IP")]
     advertise_ip: Option<IpAddr>,
     /// The address of the metrics
@@ -74,25 +76,26 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<Ending> {
     });
     let (log, port) = (logging::start(&options.logging), Port::default());
     let (listener, metrics) = (listen(options.listen).await?, listen(options.metrics_listen).await?);
-    let candidate = standby::candidate(listener.local_addr()?, options.advertise_ip);
+    let address = listener.local_addr()?;
     // Another process on this host takes a closed port to mean that we write no more.
     let _held_to_the_end = listener.as_fd().try_clone_to_owned()?;
     let answering = tokio::spawn(port.clone().serve(listener));
-    let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
+    let (cluster, share) = (Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?, Share::default());
     let namespace = options.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let mut keeper = Gatekeeper::new(&cluster, namespace, candidate);
-    let turn = async {
+    let candidate = standby::candidate(address, options.advertise_ip, &cluster).await;
+    let mut keeper = Gatekeeper::new(&cluster, namespace, candidate, share.clone());
+    let mut turn = Box::pin(async {
         let metrics = standby::wait_for_turn(&mut keeper, &port, metrics).await?;
         tokio::select! {
-            outcome = serve(&options, &port, metrics, log.clone()) => outcome.map(|()| Ending::Stop),
+            outcome = serve(&options, &port, metrics, share.clone(), log.clone()) => match outcome? {},
             obstacle = keeper.keep_turn() => {
                 tracing::warn!("writing no more: {obstacle}");
                 Ok(Ending::StartAgain)
             }
         }
-    };
+    });
     let ending = tokio::select! {
-        ending = turn => ending?,
+        ending = &mut turn => ending?,
         () = &mut signalled => Ending::Stop,
     };
     port.shutdown().cancel();
@@ -100,12 +103,12 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<Ending> {
         log.stop_traces().await;
         return Ok(tokio::select! { _ = answering => ending, () = signalled => Ending::Stop });
     }
-    // Every step of a sync can be resumed, so only the API's calls are waited for.
     tracing::info!("stopping");
     tokio::select! {
-        answered = answering => answered?,
-        _ = keeper.keep_turn(), if gate::is_open() => {}
+        (answered, ()) = async { tokio::join!(answering, share.stop()) } => answered?,
+        _ = &mut turn, if gate::is_open() => {}
     }
+    drop(turn);
     keeper.resign().await;
     log.stop_traces().await;
     Ok(ending)
@@ -116,9 +119,15 @@ async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 /// Runs only while this process may write, so whatever starts here need not ask.
-async fn serve(options: &Options, port: &Port, metrics: TcpListener, log: logging::Log) -> anyhow::Result<()> {
+async fn serve(
+    options: &Options,
+    port: &Port,
+    metrics: TcpListener,
+    share: Share,
+    log: logging::Log,
+) -> anyhow::Result<Infallible> {
     let mut tasks = JoinSet::new();
-    let engine = start_engine(options, &mut tasks).await?;
+    let engine = start_engine(options, share.clone(), &mut tasks).await?;
     let notifier = Notifier::start(engine.clone(), &mut tasks);
     tasks.spawn(log.follow(engine.services().store.config()));
     let transport = if options.insecure { Transport::Plain } else { Transport::AsConfigured };
@@ -129,22 +138,23 @@ async fn serve(options: &Options, port: &Port, metrics: TcpListener, log: loggin
         conditions: options.metrics_application_conditions.clone(),
         set_labels: options.metrics_applicationset_labels.clone(),
     };
+    share.declare_ready();
     tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %options.listen, "serving");
     tokio::select! {
-        outcome = axum::serve(metrics, trueup_api::metrics::routes(api, extras)) => Ok(outcome?),
+        outcome = axum::serve(metrics, trueup_api::metrics::routes(api, extras)) => anyhow::bail!("the metrics' port has closed: {outcome:?}"),
         // Going on without one of these would look healthy and not be.
         ended = tasks.join_next() => anyhow::bail!("a task that the controller needs has ended: {ended:?}"),
     }
 }
 
-async fn start_engine(options: &Options, tasks: &mut JoinSet<()>) -> anyhow::Result<Engine> {
+async fn start_engine(options: &Options, share: Share, tasks: &mut JoinSet<()>) -> anyhow::Result<Engine> {
     let data_dir = data_dir(options)?;
     let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
     let namespace = options.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     tracing::info!(namespace, "reading settings and Applications");
-    let store = Store::open(cluster, &namespace, variables.collect(), tasks).await;
+    let store = Store::open(cluster, &namespace, variables.collect(), share, tasks).await;
     store.keep_timeline(&data_dir, tasks);
     let (sources, scripts) = (Sources::new(&data_dir), crate::worker::scripts()?);
     let renderer = Renderer::new(sources.clone(), scripts.clone(), &data_dir.join("render"))

@@ -17,6 +17,7 @@ use trueup_advise::shadow::{Report, check_access, shadow};
 use trueup_cluster::gate;
 use trueup_engine::{Engine, Services};
 use trueup_render::Renderer;
+use trueup_share::Share;
 use trueup_source::Sources;
 use trueup_store::Store;
 
@@ -52,7 +53,7 @@ async fn compare(options: &Installation) -> anyhow::Result<Report> {
     let (scratch, mut tasks) = (scratch.context("cannot make a temporary directory")?, JoinSet::new());
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let store = Store::open(cluster, &options.namespace, variables.collect(), &mut tasks).await;
+    let store = Store::open(cluster, &options.namespace, variables.collect(), Share::whole(), &mut tasks).await;
     let (sources, scripts) = (Sources::new(scratch.path()), crate::worker::scripts()?);
     let renderer = Renderer::new(sources.clone(), scripts.clone(), &scratch.path().join("render"))?;
     crate::render::hide_kubeconfig(&renderer, options.kubeconfig.as_deref());

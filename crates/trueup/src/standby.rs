@@ -10,6 +10,7 @@ use axum::{Router, http::header, routing::get};
 use rustix::process::{WaitOptions, wait};
 use tokio::{net::TcpListener, sync::watch};
 use trueup_api::{Port, Standby};
+use trueup_cluster::Cluster;
 use trueup_setup::standby::{Candidate, Gatekeeper, Obstacle};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,14 +32,20 @@ impl Ending {
     }
 }
 
-pub(crate) fn candidate(listen: SocketAddr, advertised: Option<IpAddr>) -> Candidate {
-    let ip = advertised.or(Some(listen.ip())).filter(|ip| !ip.is_unspecified());
+pub(crate) async fn candidate(listen: SocketAddr, advertised: Option<IpAddr>, cluster: &Cluster) -> Candidate {
+    let ip = match advertised.or(Some(listen.ip())).filter(|ip| !ip.is_unspecified()) {
+        Some(ip) => ip,
+        None => cluster.local_ip().await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot find our own address; with several replicas, pass --advertise-ip");
+            listen.ip()
+        }),
+    };
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let network = std::fs::metadata("/proc/self/ns/net").map_or(0, |namespace| namespace.ino());
     Candidate {
         host: host(&rustix::system::uname().nodename().to_string_lossy(), &boot, network),
         listen,
-        address: ip.map(|ip| SocketAddr::new(ip, listen.port())),
+        address: SocketAddr::new(ip, listen.port()),
     }
 }
 
@@ -58,12 +65,7 @@ pub(crate) async fn wait_for_turn(
         if obstacles.send_replace(Some(obstacle.clone())).as_ref() == Some(&obstacle) {
             return;
         }
-        let standby = |leader| Some(Standby { reason: obstacle.to_string(), leader });
-        let standby = match obstacle {
-            Obstacle::ArgoCd(_) => standby(None),
-            Obstacle::Leader { address, .. } => standby(address),
-            _ => None,
-        };
+        let standby = matches!(obstacle, Obstacle::ArgoCd(_)).then(|| Standby { reason: obstacle.to_string() });
         if standby.is_some() {
             tracing::info!("standing by: {obstacle}");
         } else {
@@ -83,11 +85,7 @@ async fn serve_metric(listener: TcpListener, mut latest: watch::Receiver<Option<
     // A scrape during an ordinary start waits for the real page.
     latest.changed().await?;
     let page = move || {
-        let reason = match *latest.borrow() {
-            Some(Obstacle::ArgoCd(_)) => "argocd",
-            Some(Obstacle::Leader { .. }) => "follower",
-            _ => "error",
-        };
+        let reason = if matches!(*latest.borrow(), Some(Obstacle::ArgoCd(_))) { "argocd" } else { "error" };
         let text = format!("# TYPE trueup_standby gauge\ntrueup_standby{{reason=\"{reason}\"}} 1\n");
         // A connection that stayed open would go on getting this page.
         std::future::ready(([(header::CONNECTION, "close")], text))

@@ -13,7 +13,7 @@ use std::{cell::Cell, time::Duration};
 
 pub use fields::Field;
 use futures::{StreamExt, stream};
-pub use report::{Difference, Effect, Entry, Report, UnsupportedSetting};
+pub use report::{Difference, Effect, Entry, Report, ReportedSetting};
 pub use settings::{AccessError, check_access};
 use trueup_engine::Engine;
 use trueup_model::AppKey;
@@ -38,7 +38,8 @@ pub async fn shadow(engine: &Engine, progress: impl Fn(usize, usize)) -> Report 
     );
     sets.extend(settings::unlisted_sets(store).await);
     let (unsupported, warnings) = settings::review(store).await;
-    Report::new(apps, sets, unsupported, warnings)
+    let needless = engine.config().needless_settings().iter().map(settings::listed).collect();
+    Report::new(apps, sets, unsupported, needless, warnings)
 }
 
 async fn examine_all(keys: &[AppKey], examine: impl AsyncFn(&AppKey) -> Option<Entry>, count: impl Fn()) -> Vec<Entry> {

@@ -14,7 +14,8 @@ use super::fields::Field;
 pub struct Report {
     pub applications: Vec<Entry>,
     pub application_sets: Vec<Entry>,
-    pub unsupported_settings: Vec<UnsupportedSetting>,
+    pub unsupported_settings: Vec<ReportedSetting>,
+    pub needless_settings: Vec<ReportedSetting>,
     pub warnings: Vec<String>,
 }
 
@@ -51,7 +52,7 @@ pub struct Difference {
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct UnsupportedSetting {
+pub struct ReportedSetting {
     #[serde(rename = "where")]
     pub place: String,
     pub key: String,
@@ -89,7 +90,8 @@ impl Report {
     pub(super) fn new(
         mut applications: Vec<Entry>,
         mut application_sets: Vec<Entry>,
-        mut unsupported_settings: Vec<UnsupportedSetting>,
+        mut unsupported_settings: Vec<ReportedSetting>,
+        needless_settings: Vec<ReportedSetting>,
         warnings: Vec<String>,
     ) -> Self {
         for entries in [&mut applications, &mut application_sets] {
@@ -97,7 +99,7 @@ impl Report {
         }
         unsupported_settings.sort();
         unsupported_settings.dedup();
-        Self { applications, application_sets, unsupported_settings, warnings }
+        Self { applications, application_sets, unsupported_settings, needless_settings, warnings }
     }
 
     /// Whether a takeover is known to write nothing that Argo CD would not.
@@ -146,11 +148,13 @@ impl fmt::Display for Report {
             differences.iter().try_for_each(|difference| write!(f, "{difference}"))?;
             warnings.iter().try_for_each(|warning| writeln!(f, "  warning  {}", plain(warning)))?;
         }
-        if !self.unsupported_settings.is_empty() {
-            writeln!(f, "\nUnsupported settings")?;
-        }
-        for UnsupportedSetting { place, key, reason } in &self.unsupported_settings {
-            writeln!(f, "  {}", plain(&format!("{place}: {key}: {reason}")))?;
+        for (title, settings) in [("Unsupported", &self.unsupported_settings), ("Needless", &self.needless_settings)] {
+            if !settings.is_empty() {
+                writeln!(f, "\n{title} settings")?;
+            }
+            for ReportedSetting { place, key, reason } in settings {
+                writeln!(f, "  {}", plain(&format!("{place}: {key}: {reason}")))?;
+            }
         }
         Ok(())
     }

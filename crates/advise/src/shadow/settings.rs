@@ -6,7 +6,7 @@ use trueup_model::{AppKey, argo_cd::ArgoController, names, settings::SettingProb
 use trueup_object::{ObjectExt, json};
 use trueup_store::Store;
 
-use super::{Difference, Effect, Entry, UnsupportedSetting};
+use super::{Difference, Effect, Entry, ReportedSetting};
 
 const WORKLOADS: [Resource; 2] = [
     Resource::of("apps/v1", "StatefulSet", "statefulsets", true),
@@ -72,14 +72,13 @@ pub(super) async fn unlisted_sets(store: &Store) -> Option<Entry> {
     Some(Entry::new(&AppKey::new(store.namespace(), "*"), vec![difference], Vec::new()))
 }
 
+pub(super) fn listed(SettingProblem { place, key, problem }: &SettingProblem) -> ReportedSetting {
+    ReportedSetting { place: (*place).to_owned(), key: key.clone(), reason: problem.clone() }
+}
+
 /// With warnings.
-pub(super) async fn review(store: &Store) -> (Vec<UnsupportedSetting>, Vec<String>) {
+pub(super) async fn review(store: &Store) -> (Vec<ReportedSetting>, Vec<String>) {
     let settings = store.config().borrow().settings.clone();
-    let listed = |SettingProblem { place, key, problem }: &SettingProblem| UnsupportedSetting {
-        place: (*place).to_owned(),
-        key: key.clone(),
-        reason: problem.clone(),
-    };
     let broken_rules = settings.customizations.entries.iter().flat_map(|entry| &entry.problems);
     let mut unsupported: Vec<_> =
         settings.unsupported.iter().chain(&settings.problems).chain(broken_rules).map(listed).collect();
@@ -99,8 +98,7 @@ pub(super) async fn review(store: &Store) -> (Vec<UnsupportedSetting>, Vec<Strin
             }
             let reason =
                 "it is set on Argo CD's Pods, and trueup reads only the ConfigMaps and its own Pod's variables";
-            let setting =
-                |key: &str| UnsupportedSetting { place: place.clone(), key: key.into(), reason: reason.into() };
+            let setting = |key: &str| ReportedSetting { place: place.clone(), key: key.into(), reason: reason.into() };
             unsupported.extend(set_on_pods(&workload).into_iter().map(setting));
         });
         if let Err(error) = listing.await {

@@ -1,7 +1,8 @@
-//! The ways in to the handlers: REST, gRPC and gRPC-Web. What they have in common is here.
+//! The ways in to the handlers: REST, gRPC, gRPC-Web, and that of other replicas. What they have in common is here.
 
 mod cross_site;
 mod grpc;
+pub(crate) mod replica;
 mod rest;
 mod stream;
 
@@ -21,7 +22,7 @@ use tracing::{Instrument, field::Empty};
 use trueup_model::names;
 use trueup_schema::{Access, Method};
 
-use crate::{Api, ApiError, Call, OpenCall, calls::Answer};
+use crate::{Api, ApiError, Call, OpenCall, calls::Answer, replicas};
 
 /// Several times the largest object that Kubernetes stores.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
@@ -96,29 +97,12 @@ impl Passage {
 
     async fn run(&mut self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
         let span = tracing::info_span!(target: names::TRACED, "call", otel.name = method.name, otel.kind = "server", code = Empty);
-        let outcome = self.handle(method, request).instrument(span.clone()).await;
+        let handled = replicas::route(self.call.clone(), method, request);
+        let outcome = shielded(&self.call, method, handled).instrument(span.clone()).await;
         let code = outcome.as_ref().err().map_or(Code::Ok, |error| error.code);
         span.record("code", tracing::field::debug(code));
         self.call.api.call_counts.count(method, code);
         outcome
-    }
-
-    async fn handle(&mut self, method: &'static Method, request: serde_json::Value) -> Result<Answer, ApiError> {
-        let call = self.call.clone();
-        let handled = async move { call.api.clone().calls.run(method, call, request).await };
-        // A change goes on when its client hangs up, or it could be made and never audited.
-        let outcome = match method.only_reads() {
-            true => AssertUnwindSafe(handled).catch_unwind().await.ok(),
-            false => tokio::spawn(handled).await.ok(),
-        };
-        match outcome.unwrap_or_else(|| Err(ApiError::internal("the call failed; see the server's log"))) {
-            Ok(Answer::Many(replies)) => stream::supervise(&self.call, replies).await.map(Answer::Many),
-            Err(error) if error.code == Code::Internal => {
-                tracing::error!(method = method.name, %error, "a call failed");
-                Err(error)
-            }
-            outcome => outcome,
-        }
     }
 
     /// A client that is still sending would see a reset in place of the refusal, so the rest is read and dropped.
@@ -128,6 +112,27 @@ impl Passage {
         let added: HeaderMap = std::mem::take(&mut self.call.added_headers.lock());
         response.headers_mut().extend(added);
         response
+    }
+}
+
+/// Keeps a panic, a client that hangs up and a token that expires from doing harm.
+async fn shielded(
+    call: &OpenCall,
+    method: &Method,
+    handled: impl Future<Output = Result<Answer, ApiError>> + Send + 'static,
+) -> Result<Answer, ApiError> {
+    // A change goes on when its client hangs up, or it could be made and never audited.
+    let outcome = match method.only_reads() {
+        true => AssertUnwindSafe(handled).catch_unwind().await.ok(),
+        false => tokio::spawn(handled).await.ok(),
+    };
+    match outcome.unwrap_or_else(|| Err(ApiError::internal("the call failed; see the server's log"))) {
+        Ok(Answer::Many(replies)) => stream::supervise(call, replies).await.map(Answer::Many),
+        Err(error) if error.code == Code::Internal => {
+            tracing::error!(method = method.name, %error, "a call failed");
+            Err(error)
+        }
+        outcome => outcome,
     }
 }
 

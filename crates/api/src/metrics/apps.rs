@@ -1,4 +1,4 @@
-//! The series of each Application.
+//! The series of each Application in this replica's share.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -76,7 +76,8 @@ pub(super) fn write(page: &mut Page<'_>, engine: &Engine, extras: &Extras) -> fm
         let server = cluster.map(|cluster| without_credentials(&cluster.server)).unwrap_or_default();
         Row { server, figures: engine.app_figures(&app.key), app }
     };
-    let rows: Vec<_> = engine.services().store.apps().into_iter().map(row).collect();
+    let store = &engine.services().store;
+    let rows: Vec<_> = store.apps().into_iter().filter(|app| store.share().has(app.slot)).map(row).collect();
     page.gauges("argocd_app_info", "Each Application and its status", rows.iter().map(|row| (row.info(), 1_i64)))?;
     page.counters("argocd_app_sync_total", "Syncs that have ended", rows.iter().flat_map(Row::syncs))?;
 

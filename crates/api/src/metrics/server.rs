@@ -41,6 +41,10 @@ fn call_labels(method: &str, code: Code) -> [(&'static str, String); 4] {
 pub(super) fn write(page: &mut Page<'_>, api: &Api, started_at: Timestamp) -> fmt::Result {
     page.gauges("argocd_info", "trueup's version", [([("version", env!("CARGO_PKG_VERSION"))], 1_i64)])?;
 
+    let share = api.store.share().view().borrow().clone();
+    page.single("trueup_replicas", "The replicas that share the apps", &ConstGauge::new(share.peers.len() as i64 + 1))?;
+    page.single("trueup_replica_slots", "This replica's share, of 128", &ConstGauge::new(share.slots.count() as i64))?;
+
     let (accepted, refused) = api.logins.login_counts();
     let logins = [([("status", "success")], accepted), ([("status", "failure")], refused)];
     page.counters("argocd_login_request_total", "Attempts to log in", logins)?;

@@ -109,11 +109,23 @@ pub(crate) async fn compare(
             KindState::Ready | KindState::NotServed => {}
         }
     }
+    let unread = site.live().load_tracked(&site.instance, discovery).await.err();
+    if let Some((key, error)) = &unread {
+        comparison.block(format!("cannot read {key}: {error}"));
+        comparison.unlisted.push(key.group_kind());
+        comparison.retry(Some(Instant::now() + schemas::RETRY));
+    }
     let mut pairs = Vec::with_capacity(targets.list.len());
     for target in &targets.list {
         pairs.push(comparison.pair(site, discovery, target).await?);
     }
-    pairs.extend(undeclared(site, &pairs, depth));
+    let (tracked, unloaded): (Vec<_>, Vec<_>) =
+        site.live().tracked_by(&site.instance).into_iter().partition(|object| object.is_loaded);
+    // An event is on its way.
+    if !unloaded.is_empty() && unread.is_none() {
+        return None;
+    }
+    pairs.extend(undeclared(site, tracked, &pairs, depth));
     comparison.examine(site, discovery, &pairs, depth, memo).await;
     for pair in pairs {
         memo.used.insert(pair.id);
@@ -123,8 +135,7 @@ pub(crate) async fn compare(
     Some(comparison)
 }
 
-fn undeclared<'a>(site: &Site, declared: &[Pair<'_>], depth: Depth) -> Vec<Pair<'a>> {
-    let mut tracked = site.live().tracked_by(&site.instance);
+fn undeclared<'a>(site: &Site, mut tracked: Vec<Arc<Object>>, declared: &[Pair<'_>], depth: Depth) -> Vec<Pair<'a>> {
     // One object may be served under two groups, and must not be pruned under the other.
     let mut seen: HashSet<SmolStr> =
         declared.iter().filter_map(|pair| Some(pair.object.as_ref()?.uid.clone())).collect();

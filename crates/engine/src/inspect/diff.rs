@@ -34,7 +34,7 @@ pub struct Compared {
 impl Inspection {
     /// The objects that `selects` accepts, as the last comparison paired them. Hooks are left out.
     pub async fn compared(&self, selects: impl Fn(&ObjectKey) -> bool) -> Result<Vec<Compared>, InspectError> {
-        let findings = self.findings().await;
+        let findings = self.findings().await?;
         // Without a render, every object would look as if it were to be pruned.
         let targets = findings.targets.as_deref().ok_or_else(|| self.no_render())?;
         let mut members = members(&self.site, Some(targets));
@@ -46,7 +46,7 @@ impl Inspection {
     /// Has the API server predict what these manifests would make of the app's objects. For a Secret the app's own
     /// manifest is used, or the answer would confirm a guess at a value.
     pub async fn compared_by_server(&self, manifests: &[String]) -> Result<Vec<Compared>, InspectError> {
-        let (findings, discovery, cluster) = (self.findings().await, self.discovery().await?, self.cluster()?);
+        let (findings, discovery, cluster) = (self.findings().await?, self.discovery().await?, self.cluster()?);
         let output = Output::of_manifests(manifests)?;
         let (digest, output) = (output.digest, Arc::new(output));
         let sources = vec![RenderedSource { revision: String::new(), source_type: None, output }];

@@ -22,7 +22,7 @@ const BASELINE_PATIENCE: Duration = Duration::from_secs(10);
 impl Inspection {
     /// Secrets are masked.
     pub async fn explain(&self) -> Result<Explanation, InspectError> {
-        let (engine, first) = (&self.site.engine, self.findings().await);
+        let (engine, first) = (&self.site.engine, self.findings().await?);
         let settled = || engine.findings(self.site.key()).filter(|findings| !findings.awaits_baseline);
         let findings =
             if first.awaits_baseline { eventually(BASELINE_PATIENCE, settled).await.unwrap_or(first) } else { first };

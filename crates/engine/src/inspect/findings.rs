@@ -7,7 +7,7 @@ use trueup_model::{AppKey, Health, HealthStatus, drift::Explanation};
 use trueup_object::{Digest, ObjectKey};
 use trueup_plan::{Item, Observed};
 
-use super::{Inspection, eventually};
+use super::{InspectError, Inspection, eventually};
 use crate::{
     Engine, Shared,
     compare::{Comparison, Measure},
@@ -66,9 +66,14 @@ impl Engine {
 }
 
 impl Inspection {
-    pub(super) async fn findings(&self) -> Arc<Findings> {
+    pub(super) async fn findings(&self) -> Result<Arc<Findings>, InspectError> {
         let Site { engine, app, .. } = &self.site;
-        eventually(FIRST_COMPARISON, || engine.findings(&app.key)).await.unwrap_or_default()
+        match eventually(FIRST_COMPARISON, || engine.findings(&app.key)).await {
+            None if engine.services.store.is_foreign(&app.key) => Err(InspectError::Unavailable(
+                "the replica that has this app does not answer; if it is lost, another takes over within 30 s".into(),
+            )),
+            found => Ok(found.unwrap_or_default()),
+        }
     }
 }
 
@@ -91,7 +96,7 @@ pub(super) fn members<'a>(site: &Site, targets: Option<&'a Targets>) -> Vec<Memb
     let mut members: Vec<_> = targets.into_iter().flat_map(|targets| &targets.list).filter_map(member).collect();
     let mut seen: HashSet<_> = members.iter().filter_map(|member| Some(member.live.as_ref()?.uid.clone())).collect();
     for object in site.live().tracked_by(&site.instance) {
-        let is_own = object.claim.as_ref().is_some_and(|claim| !claim.is_copy);
+        let is_own = object.is_loaded && object.claim.as_ref().is_some_and(|claim| !claim.is_copy);
         if is_own && site.refusal(&object.key).is_none() && seen.insert(object.uid.clone()) {
             members.push(Member { key: object.key.clone(), target: None, live: Some(object) });
         }

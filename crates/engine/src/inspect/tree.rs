@@ -71,18 +71,18 @@ impl Outline {
 
 impl Inspection {
     pub async fn outline(&self) -> Result<Outline, InspectError> {
-        Ok(self.outline_among(&self.grove().await?.relatives).await)
+        self.outline_among(&self.grove().await?.relatives).await
     }
 
     pub(super) async fn includes(&self, key: &ObjectKey) -> Result<bool, InspectError> {
         let has = |outline: Outline| outline.keys().any(|other| other == key);
-        Ok(has(self.outline_among(&self.site.live().near_relatives()).await) || has(self.outline().await?))
+        Ok(has(self.outline_among(&self.site.live().near_relatives()).await?) || has(self.outline().await?))
     }
 
     /// The app's Pods that `selects` accepts, or that lie below an object that it accepts.
     pub async fn pods(&self, selects: impl Fn(&ObjectKey) -> bool) -> Result<Vec<ObjectKey>, InspectError> {
         let grove = self.grove().await?;
-        let roots = self.outline_among(&grove.relatives).await.own.into_keys().filter(selects).collect();
+        let roots = self.outline_among(&grove.relatives).await?.own.into_keys().filter(selects).collect();
         let below = self.descend(roots, &grove.relatives).into_keys();
         Ok(below.filter(|key| key.group.is_empty() && key.kind == "Pod").collect())
     }
@@ -101,8 +101,8 @@ impl Inspection {
         Ok(Tree { nodes, orphaned_nodes })
     }
 
-    async fn outline_among(&self, relatives: &Relatives) -> Outline {
-        let (findings, settings) = (self.findings().await, self.site.settings());
+    async fn outline_among(&self, relatives: &Relatives) -> Result<Outline, InspectError> {
+        let (findings, settings) = (self.findings().await?, self.site.settings());
         let members = members(&self.site, findings.targets.as_deref());
         let existing = members.iter().filter(|member| member.live.is_some()).map(|member| member.key.clone());
         let mut own = self.descend(existing.collect(), relatives);
@@ -111,11 +111,11 @@ impl Inspection {
         }
         // An app that its project refuses must not open a namespace to its readers.
         let orphans = if self.check_spec().is_ok() { report::orphans(&self.site, own.keys()) } else { Vec::new() };
-        Outline {
+        Ok(Outline {
             orphans: self.descend(orphans, relatives),
             own,
             health_rules: Digest::of(&(settings.customizations.digest, settings.controller.generic_health)),
-        }
+        })
     }
 
     /// What the project forbids is left out, with all that lies below it.

@@ -15,7 +15,7 @@ mod rehearsal;
 mod sync;
 mod writer;
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{convert::Infallible, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -25,6 +25,7 @@ use tracing::Instrument;
 use trueup_model::{AppKey, Application, Condition, Status, condition, names};
 use trueup_object::Digest;
 use trueup_policy::HealBackoff;
+use trueup_share::{Claim, Slot};
 use trueup_store::{Edit, StoredApp};
 
 use crate::{
@@ -39,31 +40,36 @@ use crate::{
 
 const AFTER_A_PANIC: Duration = Duration::from_secs(30);
 
-pub(crate) async fn run(engine: Arc<Shared>, key: AppKey, mailbox: Arc<Mailbox>) {
-    let mut worker: Option<Worker> = None;
-    let mut wake_at = None;
+pub(crate) async fn run(engine: Arc<Shared>, key: AppKey, mailbox: Arc<Mailbox>, claim: Claim) {
+    work(&engine, &key, &mailbox, claim).await;
+    engine.dismiss(&key);
+}
+
+/// Until the app is gone, or is another replica's.
+async fn work(engine: &Arc<Shared>, key: &AppKey, mailbox: &Arc<Mailbox>, mut claim: Claim) -> Option<Infallible> {
+    let (store, mut worker, mut wake_at) = (&engine.services.store, None::<Worker>, None);
+    if claim.is_inherited() && store.app(key)?.operation.is_some() {
+        claim.unless_ended(Box::pin(store.reload_app(key))).await?;
+    }
     loop {
-        match wake_at.take() {
-            Some(at) => drop(tokio::time::timeout_at(at, mailbox.woken()).await),
-            None => mailbox.woken().await,
+        match worker.as_ref().is_some_and(Worker::owes_a_write) {
+            true => claim.within_grace(mailbox.woken_or(wake_at.take())).await?,
+            false => claim.unless_ended(mailbox.woken_or(wake_at.take())).await?,
         }
-        let app = engine.services.store.app(&key);
+        let app = store.app(key)?;
+        if app.slot != claim.slot() {
+            claim = store.share().claim(app.slot)?;
+        }
         // An app that was deleted and created again starts afresh.
-        worker.take_if(|worker| app.as_ref().is_none_or(|app| app.metadata.uid != worker.uid));
-        let Some(app) = app else {
-            if engine.dismiss(&key) {
-                return;
-            }
-            continue;
-        };
-        let current = worker.get_or_insert_with(|| Worker::new(&engine, &mailbox, &app));
+        worker.take_if(|worker| app.metadata.uid != worker.uid);
+        let current = worker.get_or_insert_with(|| Worker::new(engine, mailbox, &app));
         // Boxed, so that an idle worker does not keep the room that a pass needs.
-        let pass = Box::pin(current.pass(&key).instrument(tracing::error_span!("app", app = %key)));
-        match AssertUnwindSafe(pass).catch_unwind().await {
+        let pass = Box::pin(current.pass(key, app.slot).instrument(tracing::error_span!("app", app = %key)));
+        match claim.within_grace(AssertUnwindSafe(pass).catch_unwind()).await? {
             Ok(next) => wake_at = next,
             Err(_) => {
                 worker = None;
-                Box::pin(recover(&engine, &key)).await;
+                claim.unless_ended(Box::pin(recover(engine, key))).await?;
                 mailbox.wake();
             }
         }
@@ -207,10 +213,11 @@ impl Worker {
     }
 
     /// Returns when the next pass is due, if nothing wakes the worker before.
-    async fn pass(&mut self, key: &AppKey) -> Option<Instant> {
+    async fn pass(&mut self, key: &AppKey, slot: Slot) -> Option<Instant> {
         // In this order: a write that has ended is in the store.
         self.settle_write();
-        let mut pass = Pass::new(self.engine.services.store.app(key).filter(|app| app.metadata.uid == self.uid)?);
+        let app = self.engine.services.store.app(key).filter(|app| app.metadata.uid == self.uid && app.slot == slot)?;
+        let mut pass = Pass::new(app);
         if self.is_skipped(&pass) {
             self.explain("left alone: it or its cluster has the skip-reconcile annotation");
             return None;

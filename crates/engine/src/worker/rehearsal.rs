@@ -42,13 +42,10 @@ impl Engine {
             Box::pin(worker.reconcile(&mut pass)).await;
             let next = mailbox.findings.lock().as_ref().map(|found| found.explanation.next.clone()).unwrap_or_default();
             let is_pondering = matches!(next.action, Action::Sync | Action::Heal) || worker.baseline.is_awaited();
-            match pass.wake_at {
-                _ if pass.compared && (worker.operations.run.is_some() || !is_pondering) => {
-                    break (pass.app.status, next);
-                }
-                Some(at) => drop(tokio::time::timeout_at(at, mailbox.woken()).await),
-                None => mailbox.woken().await,
+            if pass.compared && (worker.operations.run.is_some() || !is_pondering) {
+                break (pass.app.status, next);
             }
+            mailbox.woken_or(pass.wake_at).await;
         };
         let forecast = Forecast {
             status,

@@ -57,6 +57,11 @@ impl Writer {
 }
 
 impl Worker {
+    /// Whether a write is under way, or the cluster has yet to be told of an operation.
+    pub(super) fn owes_a_write(&self) -> bool {
+        self.writer.is_busy() || (self.writer.due.is_some() && !self.operations.is_idle())
+    }
+
     pub(super) fn settle_write(&mut self) {
         if let Some((sent, written)) = Background::finished(&mut self.writer.in_flight) {
             self.settle(&sent, &written);

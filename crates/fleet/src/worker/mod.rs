@@ -23,6 +23,7 @@ use tracing::Instrument;
 use trueup_appset::status::{Failure, Stage};
 use trueup_cluster::Resource;
 use trueup_model::{AppKey, appset::SetSpec};
+use trueup_share::Claim;
 use trueup_store::{About, Config, Notice, Store, StoredSet, Subject};
 
 use crate::{
@@ -37,17 +38,19 @@ const WRITES_IN_A_PASS: usize = 64;
 const WRITES_AT_ONCE: usize = 8;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(180);
 
-pub(crate) async fn run(fleet: Fleet, key: AppKey, mailbox: Arc<Mailbox>) {
-    let span = tracing::info_span!("set", set = %key);
-    while !fleet.dismiss(&key) {
-        let Some(set) = fleet.store().set(&key) else { continue };
-        let worker = Worker::new(fleet.clone(), mailbox.clone(), &set);
-        let work = worker.work(set).instrument(span.clone());
-        if AssertUnwindSafe(work).catch_unwind().await.is_err() {
+pub(crate) async fn run(fleet: Fleet, key: AppKey, mailbox: Arc<Mailbox>, claim: Claim) {
+    if claim.is_inherited() {
+        claim.unless_ended(fleet.store().reload_set(&key)).await;
+    }
+    if let Some(set) = fleet.store().set(&key) {
+        let worker = Worker::new(fleet.clone(), mailbox, &set);
+        let work = worker.work(set, &claim).instrument(tracing::info_span!("set", set = %key));
+        if claim.within_grace(AssertUnwindSafe(work).catch_unwind()).await.is_some_and(|ended| ended.is_err()) {
             tracing::error!(set = %key, "a set's worker failed, and will start again");
-            tokio::time::sleep(Duration::from_secs(10)).await;
+            claim.unless_ended(tokio::time::sleep(Duration::from_secs(10))).await;
         }
     }
+    fleet.dismiss(&key);
 }
 
 struct Worker {
@@ -109,11 +112,11 @@ impl Worker {
         self.fleet.store()
     }
 
-    /// Until the set is gone, or another has taken its name.
-    async fn work(mut self, first: Arc<StoredSet>) {
+    /// Until the set is gone, another has taken its name, or it goes to another replica.
+    async fn work(mut self, first: Arc<StoredSet>, claim: &Claim) {
         let (key, uid) = (first.key.clone(), first.metadata.uid.clone());
         drop(first);
-        while let Some(set) = self.store().set(&key).filter(|set| set.metadata.uid == uid) {
+        while let Some(set) = self.store().set(&key).filter(|set| set.metadata.uid == uid && !claim.has_ended()) {
             let began = Instant::now();
             let wake_at = self.pass(set).await;
             self.mailbox.pass_times.observe(began.elapsed().as_secs_f64());
@@ -126,7 +129,7 @@ impl Worker {
             tokio::select! {
                 biased;
                 () = self.generation.ended() => {}
-                () = changed => {}
+                _ = claim.unless_ended(changed) => {}
                 () = tokio::time::sleep_until(wake_at.unwrap_or(began).max(began + rest)), if wake_at.is_some() => {}
             }
         }

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use super::SettingProblem;
 use crate::glob;
 
+pub const CLUSTER_SECRETS: &str = "cluster Secrets";
+
 static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| parse(include_str!("catalog.txt")));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,12 @@ pub(super) fn complaint(place: &'static str, key: &str, value: &str) -> Option<S
     Some(SettingProblem { place, key: key.to_owned(), problem })
 }
 
+/// Why a key that nothing has read is needless, if it is.
+pub fn needless(place: &'static str, key: &str, value: &str) -> Option<SettingProblem> {
+    let row = row_of(place, key, value).filter(|row| row.standing == Standing::Needless)?;
+    Some(SettingProblem { place, key: key.to_owned(), problem: row.note.to_owned() })
+}
+
 #[cfg(test)]
 mod tests {
     use std::fmt::Write;
@@ -76,7 +84,11 @@ mod tests {
     fn unsupported(place: &str, key: &str, value: &str) -> Vec<SettingProblem> {
         let cm = StringMap::from([("kustomize.path.x".to_owned(), "/bin/kustomize".to_owned())]);
         let mut objects = SettingObjects { cm, ..SettingObjects::default() };
-        let data = if place == names::SETTINGS_CONFIG_MAP { &mut objects.cm } else { &mut objects.params };
+        let data = match place {
+            names::SETTINGS_CONFIG_MAP => &mut objects.cm,
+            names::PARAMS_CONFIG_MAP => &mut objects.params,
+            _ => &mut objects.environment,
+        };
         data.insert(key.to_owned(), value.to_owned());
         Settings::read(&objects).unsupported
     }
@@ -84,7 +96,8 @@ mod tests {
     #[test]
     fn each_key_fares_as_its_row_says() {
         let mut wrong = Vec::new();
-        for (row, entry) in ROWS.iter().flat_map(|row| row.keys.iter().map(move |entry| (row, entry))) {
+        let rows = ROWS.iter().filter(|row| row.place != CLUSTER_SECRETS);
+        for (row, entry) in rows.flat_map(|row| row.keys.iter().map(move |entry| (row, entry))) {
             let (pattern, value) = entry.split_once('=').unwrap_or((entry, "1"));
             let key = pattern.replace('*', "x");
             let reported = unsupported(row.place, &key, value);
@@ -117,7 +130,7 @@ mod tests {
 
     fn tables() -> String {
         let mut page = String::new();
-        for place in [names::SETTINGS_CONFIG_MAP, names::PARAMS_CONFIG_MAP] {
+        for place in [names::SETTINGS_CONFIG_MAP, names::PARAMS_CONFIG_MAP, "environment", CLUSTER_SECRETS] {
             writeln!(page, "## `{place}`\n\n| Keys | Standing | |\n|---|---|---|").unwrap();
             for Row { standing, keys, note, .. } in ROWS.iter().filter(|row| row.place == place) {
                 writeln!(page, "| `{}` | {standing:?} | {note} |", keys.join("`, `")).unwrap();

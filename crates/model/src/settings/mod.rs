@@ -22,6 +22,7 @@ mod traces;
 use std::collections::BTreeMap;
 
 pub use access::*;
+pub use catalog::{CLUSTER_SECRETS, needless};
 pub use controller::*;
 pub use customizations::*;
 pub use exclusions::*;
@@ -77,6 +78,7 @@ pub struct Settings {
     pub problems: Vec<SettingProblem>,
     /// Keys that have no effect, apart from those that are needless here.
     pub unsupported: Vec<SettingProblem>,
+    pub needless: Vec<SettingProblem>,
 }
 
 struct Readers<'a> {
@@ -102,17 +104,24 @@ impl Settings {
             server: ServerSettings::read(&mut readers, objects),
             sets: SetSettings::read(&mut readers),
             traces: TraceSettings::read(&mut readers),
-            // These two come last, when everything has been read.
-            unsupported: readers
-                .cm
-                .unread()
-                .chain(readers.params.unread())
-                .chain(rbac.unread())
-                .chain(reader::unread_variables(&objects.environment, &[&readers.cm, &readers.params]))
-                .filter_map(|(place, key, value)| catalog::complaint(place, key, value))
-                .collect(),
+            // These three come last, when everything has been read.
+            unsupported: readers.unread(&rbac, objects, catalog::complaint),
+            needless: readers.unread(&rbac, objects, catalog::needless),
             problems: [readers.cm.problems, readers.params.problems, rbac.problems].concat(),
         }
+    }
+}
+
+impl Readers<'_> {
+    fn unread(
+        &self,
+        rbac: &Reader<'_>,
+        objects: &SettingObjects,
+        remark: fn(&'static str, &str, &str) -> Option<SettingProblem>,
+    ) -> Vec<SettingProblem> {
+        let keys = self.cm.unread().chain(self.params.unread()).chain(rbac.unread());
+        let variables = reader::unread_variables(&objects.environment, &[&self.cm, &self.params]);
+        keys.chain(variables).filter_map(|(place, key, value)| remark(place, key, value)).collect()
     }
 }
 

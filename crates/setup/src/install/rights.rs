@@ -16,7 +16,7 @@ fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
 }
 
 fn own_rules() -> Vec<Value> {
-    let mut lease = rule("coordination.k8s.io", &["leases"], &["update", "patch"]);
+    let mut lease = rule("coordination.k8s.io", &["leases"], &["get", "update"]);
     lease["resourceNames"] = json!([NAME]);
     vec![
         rule("argoproj.io", &["applications", "applicationsets", "appprojects"], KEEP),

@@ -1,19 +1,20 @@
-//! Elects the one process of a namespace that writes.
+//! Keeps this process on the roster, which is in one Lease, and its share as the roster has it.
 //!
-//! The holder writes for [`TERM`] from when it sent its last renewal. Another takes the Lease once it has itself seen no
-//! renewal for [`DURATION`], so no two clocks are compared. A process that is alone renews only when it has something to
-//! write; one that waits marks the Lease, and the holder then renews all the time.
+//! Every write names the version that it was based on, and renews the writer's term: it may write to clusters for [`TERM`]
+//! from when it sent that. Another strikes it off once it has itself seen no such write for [`DURATION`], so no two clocks
+//! are compared. A process that is alone renews only when it has something to write.
 
-use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::HashMap, io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::{
     net::TcpStream,
     task::JoinSet,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, timeout},
 };
-use trueup_cluster::{ApiError, Cluster, PatchType, Resource, Selection, WriteOptions, gate};
-use trueup_object::ObjectExt;
+use trueup_cluster::{ApiError, Cluster, Resource, Selection, WriteOptions, gate};
+use trueup_object::{ObjectExt, json};
+use trueup_share::{Peer, Replica, Roster, Share, Slot, Slots, View};
 
 use super::{
     Obstacle, RETRY,
@@ -24,10 +25,7 @@ use super::{
 pub(super) const NAME: &str = "trueup";
 const LEASES: Resource = Resource::of("coordination.k8s.io/v1", "Lease", "leases", true);
 const WRITER: WriteOptions = WriteOptions::by("trueup");
-/// `v1:` and the holder's port.
-const ADDRESS: &str = "trueup.gitops/address";
-/// `v1`, while a process waits.
-const WANTED: &str = "trueup.gitops/wanted";
+const ROSTER: &str = "trueup.gitops/roster";
 
 const RENEW_AFTER: Duration = Duration::from_secs(6);
 const TERM: Duration = Duration::from_secs(15);
@@ -38,196 +36,250 @@ pub struct Candidate {
     pub host: String,
     pub listen: SocketAddr,
     /// Where other processes reach `listen`.
-    pub address: Option<SocketAddr>,
+    pub address: SocketAddr,
 }
 
-pub(super) struct Election {
+pub(super) struct Membership {
     cluster: Cluster,
     namespace: String,
-    me: Candidate,
-    /// `HOST/LISTEN/RUN`
-    identity: String,
+    me: Replica,
+    share: Share,
     mirror: Mirror,
-    renewed_at: Instant,
+    /// Null if there is none, and None if it has to be read.
+    lease: Option<Value>,
+    /// None until we have joined.
+    renewed_at: Option<Instant>,
+    /// For each other replica, its last beat and when we first saw that.
+    heard: HashMap<String, (u64, Instant)>,
+    /// Ours, but to be freed once their work has ended.
+    surplus: Slots,
+    has_failed: bool,
 }
 
-fn holder(lease: &Value) -> &str {
-    lease.text_at(&["spec", "holderIdentity"])
+enum Setback {
+    Passing(ApiError),
+    Final(Obstacle),
 }
 
-fn now() -> String {
-    format!("{:.6}", jiff::Timestamp::now())
+impl From<ApiError> for Setback {
+    fn from(error: ApiError) -> Self {
+        Self::Passing(error)
+    }
 }
 
-impl Election {
-    pub(super) fn watch(cluster: &Cluster, namespace: &str, me: Candidate, tasks: &mut JoinSet<()>) -> Self {
+fn version(lease: &Value) -> u64 {
+    lease.text_at(&["metadata", "resourceVersion"]).parse().unwrap_or_default()
+}
+
+async fn promptly<T>(request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    timeout(REQUEST_DEADLINE, request).await.map_err(|_| ApiError::TimedOut(REQUEST_DEADLINE))?
+}
+
+impl Membership {
+    pub(super) fn watch(
+        cluster: &Cluster,
+        namespace: &str,
+        Candidate { host, listen, address }: Candidate,
+        share: Share,
+        tasks: &mut JoinSet<()>,
+    ) -> Self {
+        let run = format!("{:016x}", fastrand::u64(..));
+        let selection = Selection::new(LEASES, namespace);
         Self {
             cluster: cluster.past_the_gate(),
             namespace: namespace.to_owned(),
-            identity: format!("{}/{}/{:x}", me.host, me.listen, jiff::Timestamp::now().as_microsecond()),
-            me,
-            mirror: mirror::follow(
-                cluster,
-                Selection::new(LEASES, namespace),
-                |lease| lease.name() == NAME,
-                Arc::default(),
-                tasks,
-            ),
-            renewed_at: Instant::now(),
+            me: Replica { host, listen, run, address, ready: false, beat: 0, slots: Slots::NONE },
+            share,
+            mirror: mirror::follow(cluster, selection, |lease| lease.name() == NAME, Arc::default(), tasks),
+            lease: None,
+            renewed_at: None,
+            heard: HashMap::new(),
+            surplus: Slots::NONE,
+            has_failed: false,
         }
     }
 
-    /// Null if there is none.
-    fn lease(&mut self) -> Option<Result<Value, ApiError>> {
-        let copy = self.mirror.borrow_and_update().clone()?;
-        Some(copy.map(|mut leases| leases.remove(NAME).unwrap_or_default()))
-    }
-
-    pub(super) async fn win(&mut self, tell: &impl Fn(Obstacle)) {
-        let (mut last_renewal, mut seen_at) = (Value::Null, Instant::now());
+    /// Returns with the gate open.
+    pub(super) async fn join(&mut self, lookout: &Lookout, tell: &impl Fn(Obstacle)) {
         loop {
-            let outcome = match self.lease() {
+            // Without the watch we would not notice a newcomer.
+            let listed = self.mirror.borrow_and_update().clone();
+            let outcome = match listed {
                 None => Ok(false),
-                Some(Err(error)) => Err(error),
-                // The holder of a Lease that was deleted may still be in its term.
-                Some(Ok(Value::Null)) if !last_renewal.is_null() => {
-                    last_renewal = Value::Null;
-                    sleep(DURATION).await;
-                    Ok(false)
-                }
-                Some(Ok(lease)) => {
-                    if lease["spec"] != last_renewal {
-                        (last_renewal, seen_at) = (lease["spec"].clone(), Instant::now());
-                    }
-                    self.contend(&lease, seen_at.elapsed() >= DURATION, tell).await
-                }
+                Some(Err(error)) => Err(error.into()),
+                Some(Ok(_)) => self.tend(true, lookout).await.map(|()| true),
             };
             match outcome {
                 Ok(true) => return,
-                Err(error) if !error.is_conflict() => tell(Obstacle::NoLease(error)),
-                _ => {}
+                Ok(false) => {}
+                Err(Setback::Passing(error)) if error.is_conflict() => continue,
+                Err(Setback::Passing(error)) => tell(Obstacle::NoLease(error)),
+                Err(Setback::Final(obstacle)) => tell(obstacle),
             }
             let _ = timeout(RETRY, mirror::changed(&mut self.mirror)).await;
         }
     }
 
-    /// Whether the Lease is now ours.
-    async fn contend(&mut self, lease: &Value, expired: bool, tell: &impl Fn(Obstacle)) -> Result<bool, ApiError> {
-        if expired || self.has_ended(holder(lease)).await {
-            return self.take(lease).await.map(|()| true);
-        }
-        let address = lease.annotation(ADDRESS).and_then(|text| text.strip_prefix("v1:")?.parse().ok());
-        let address = address.filter(|address| Some(*address) != self.me.address);
-        tell(Obstacle::Leader { holder: holder(lease).to_owned(), address });
-        if lease.annotation(WANTED).is_none() {
-            self.patch(PatchType::Merge, json!({"metadata": {"annotations": {WANTED: "v1"}}})).await?;
-        }
-        Ok(false)
-    }
-
-    /// A holder on this host has ended if its port is now ours, or closed.
-    async fn has_ended(&self, holder: &str) -> bool {
-        let mut parts = holder.split('/');
-        match (parts.next(), parts.next().and_then(|listen| listen.parse::<SocketAddr>().ok())) {
-            (Some(host), Some(listen)) if host == self.me.host => {
-                let is_refused = |error: std::io::Error| error.kind() == ErrorKind::ConnectionRefused;
-                listen == self.me.listen
-                    || timeout(RETRY, TcpStream::connect(listen)).await.is_ok_and(|it| it.is_err_and(is_refused))
-            }
-            _ => holder.is_empty(),
-        }
-    }
-
-    async fn take(&mut self, old: &Value) -> Result<(), ApiError> {
-        let mut lease = json!({
-            "metadata": {"name": NAME, "resourceVersion": old["metadata"]["resourceVersion"]},
-            "spec": {
-                "holderIdentity": self.identity,
-                "leaseDurationSeconds": DURATION.as_secs(),
-                "acquireTime": now(),
-                "renewTime": now(),
-            },
-        });
-        if let Some(address) = self.me.address {
-            lease.set_annotation(ADDRESS, &format!("v1:{address}"));
-        }
-        self.renewed_at = Instant::now();
-        match old {
-            Value::Null => self.cluster.create(&LEASES, &self.namespace, &lease, WRITER).await.map(drop),
-            _ => self.cluster.replace(&LEASES, &self.namespace, NAME, &lease, WRITER).await.map(drop),
-        }
-    }
-
-    pub(super) fn open_gate(&self) {
-        gate::open_until(self.renewed_at + RENEW_AFTER, self.renewed_at + TERM);
-    }
-
-    /// Returns when the turn is over. While the API server is away we cannot know, and the gate's deadline passes.
+    /// Returns when we are off the roster. While the API server is away we cannot know, and the gate's deadline passes.
     pub(super) async fn keep(&mut self, lookout: &Lookout) -> Obstacle {
-        let mut is_wanted = false;
+        let mut wants_to_write = false;
         loop {
-            let due = self.renewed_at + RENEW_AFTER;
-            let renews = tokio::select! {
-                () = gate::extension_wanted() => Instant::now() >= due,
-                () = sleep_until(due), if is_wanted => true,
-                () = mirror::changed(&mut self.mirror) => {
-                    let lease = self.lease().and_then(Result::ok).unwrap_or_default();
-                    is_wanted = lease.annotation(WANTED).is_some();
-                    // The copy may be older than our own write, so only a renewal can tell.
-                    holder(&lease) != self.identity
+            let was_ready = self.share.is_ready();
+            match self.tend(wants_to_write, lookout).await {
+                Ok(()) => {}
+                Err(Setback::Final(obstacle)) => return obstacle,
+                Err(Setback::Passing(error)) if error.is_conflict() => continue,
+                Err(Setback::Passing(error)) => {
+                    if !std::mem::replace(&mut self.has_failed, true) {
+                        tracing::warn!(%error, "cannot renew the Lease or look for Argo CD, so writes will wait");
+                    }
+                    // The others may have been unable to renew too.
+                    self.heard.clear();
+                    sleep(RETRY).await;
+                    continue;
                 }
-            };
-            if renews && let Err(obstacle) = self.renew(lookout).await {
-                return obstacle;
+            }
+            wants_to_write = false;
+            tokio::select! {
+                () = gate::extension_wanted() => wants_to_write = true,
+                () = sleep(RETRY), if !self.heard.is_empty() => {}
+                () = self.share.ready(), if !was_ready => {}
+                () = self.share.vacated(self.surplus), if self.surplus != Slots::NONE => {}
+                () = mirror::changed(&mut self.mirror) => self.take_from_mirror(),
             }
         }
     }
 
-    async fn renew(&mut self, lookout: &Lookout) -> Result<(), Obstacle> {
-        let mut has_failed = false;
+    /// Frees our slots at once.
+    pub(super) async fn leave(&mut self) -> Result<(), ApiError> {
         loop {
-            let sent_at = Instant::now();
-            let outcome = match self.set_while_ours("renewTime", now()).await {
-                Err(error) if matches!(error.code(), Some(404 | 422)) => return Err(Obstacle::Deposed),
-                Err(error) => Err(error),
-                // Argo CD may have been handed back during an outage. A term also lapses in every quiet spell.
-                Ok(()) if self.renewed_at.elapsed() >= TERM && (has_failed || lookout.is_interrupted()) => {
-                    timeout(TERM, lookout.rival()).await.unwrap_or(Err(ApiError::TimedOut(TERM)))
-                }
-                Ok(()) => Ok(None),
-            };
-            match outcome {
-                Ok(Some(rival)) => return Err(rival),
-                Ok(None) => {
-                    self.renewed_at = sent_at;
-                    self.open_gate();
-                    return Ok(());
-                }
-                Err(error) if !std::mem::replace(&mut has_failed, true) => {
-                    tracing::warn!(%error, "cannot renew the Lease or look for Argo CD, so writes will wait");
-                }
-                Err(_) => {}
+            let (lease, mut roster) = self.read().await?;
+            if roster.get(&self.me.run).is_none() {
+                return Ok(());
             }
-            sleep_until(sent_at + RETRY).await;
+            roster.remove(&self.me.run);
+            match self.write(lease, &roster).await {
+                Err(error) if error.is_conflict() => {}
+                outcome => return outcome,
+            }
         }
     }
 
-    pub(super) async fn release(&self) {
-        if let Err(error) = self.set_while_ours("holderIdentity", String::new()).await {
-            tracing::debug!(%error, "cannot release the Lease");
+    /// The watch's copy may be older than our own write, or the Lease may have been deleted or restored from a backup.
+    fn take_from_mirror(&mut self) {
+        let copy = self.mirror.borrow_and_update().clone().and_then(|leases| leases.ok()?.remove(NAME));
+        self.lease = copy.filter(|copy| self.lease.as_ref().is_some_and(|known| version(copy) >= version(known)));
+    }
+
+    /// Brings the roster and our share into agreement.
+    async fn tend(&mut self, wants_to_write: bool, lookout: &Lookout) -> Result<(), Setback> {
+        let ((lease, before), run, occupied) = (self.read().await?, self.me.run.clone(), self.share.occupied());
+        let mut roster = before.clone();
+        match before.get(&run) {
+            None if self.renewed_at.is_none() => roster.admit(self.me.clone()),
+            Some(me) if occupied - me.slots == Slots::NONE => {}
+            _ => return Err(Setback::Final(self.deposed(&lease).await)),
         }
+        for replica in self.ended(&before).await {
+            roster.remove(&replica.run);
+        }
+        let has_company = roster.replicas().len() > 1;
+        if let Some(me) = roster.get_mut(&run) {
+            me.ready |= has_company && self.share.is_ready();
+        }
+        let slots = roster.settle(&run, occupied);
+        let is_due = self.renewed_at.is_none_or(|at| at.elapsed() >= RENEW_AFTER) && (wants_to_write || has_company);
+        if is_due || roster != before {
+            self.renew(lease, &mut roster, lookout).await?;
+        }
+        self.publish(&roster, slots);
+        Ok(())
     }
 
-    async fn set_while_ours(&self, field: &str, value: String) -> Result<(), ApiError> {
-        let steps = json!([
-            {"op": "test", "path": "/spec/holderIdentity", "value": self.identity},
-            {"op": "add", "path": format!("/spec/{field}"), "value": value},
-        ]);
-        self.patch(PatchType::Json, steps).await
+    async fn deposed(&self, lease: &Value) -> Obstacle {
+        gate::close();
+        // Another replica may not have heard that the Lease was deleted, and still be in its term.
+        if lease.is_null() && !self.heard.is_empty() {
+            sleep(TERM).await;
+        }
+        Obstacle::Deposed
     }
 
-    async fn patch(&self, kind: PatchType, body: Value) -> Result<(), ApiError> {
-        let request = async { self.cluster.patch(&LEASES, &self.namespace, NAME, (kind, &body), WRITER).await };
-        timeout(REQUEST_DEADLINE, request).await.map_err(|_| ApiError::TimedOut(REQUEST_DEADLINE))?.map(drop)
+    /// The other replicas that write no more.
+    async fn ended<'a>(&mut self, roster: &'a Roster) -> Vec<&'a Replica> {
+        self.heard.retain(|run, (beat, _)| roster.get(run).is_some_and(|replica| replica.beat == *beat));
+        let mut ended = Vec::new();
+        for other in roster.replicas().iter().filter(|replica| replica.seat() != self.me.seat()) {
+            let (_, since) = *self.heard.entry(other.run.clone()).or_insert((other.beat, Instant::now()));
+            if since.elapsed() >= DURATION || (other.host == self.me.host && is_closed(other.listen).await) {
+                ended.push(other);
+            }
+        }
+        ended
     }
+
+    async fn renew(&mut self, lease: Value, roster: &mut Roster, lookout: &Lookout) -> Result<(), Setback> {
+        roster.get_mut(&self.me.run).into_iter().for_each(|me| me.beat += 1);
+        let sent_at = Instant::now();
+        self.write(lease, roster).await?;
+        // Argo CD may have been handed back during an outage. A term also lapses in every quiet spell.
+        let has_lapsed = self.renewed_at.is_some_and(|at| at.elapsed() >= TERM);
+        if has_lapsed && (self.has_failed || lookout.is_interrupted()) {
+            let rival = timeout(TERM, lookout.rival()).await.map_err(|_| ApiError::TimedOut(TERM))??;
+            rival.map_or(Ok(()), |rival| Err(Setback::Final(rival)))?;
+        }
+        (self.renewed_at, self.has_failed) = (Some(sent_at), false);
+        gate::open_until(sent_at + RENEW_AFTER, sent_at + TERM);
+        Ok(())
+    }
+
+    fn publish(&mut self, roster: &Roster, slots: Slots) {
+        let (mine, others): (Vec<_>, Vec<_>) = roster.replicas().iter().partition(|it| it.run == self.me.run);
+        self.surplus = mine.iter().map(|me| me.slots).collect::<Slots>() - slots;
+        let peer = |other: &&Replica| Peer { run: other.run.clone(), address: other.address, slots: other.slots };
+        let (view, before) = (View { slots, peers: others.iter().map(peer).collect() }, self.share.view());
+        let figures = |view: &View| (view.slots.count(), view.peers.len() + 1);
+        let ((slots, replicas), old) = (figures(&view), figures(&before.borrow()));
+        if (slots, replicas) != old && replicas.max(old.1) > 1 {
+            tracing::info!(slots, of = Slot::COUNT, replicas, "the share of this replica has changed");
+        }
+        self.share.assign(view);
+    }
+
+    async fn read(&mut self) -> Result<(Value, Roster), ApiError> {
+        let lease = match self.lease.take() {
+            Some(lease) => lease,
+            None => {
+                let answer = promptly(self.cluster.get(&LEASES, &self.namespace, NAME)).await?;
+                answer.map(|text| json::parse(&text)).transpose()?.unwrap_or_default()
+            }
+        };
+        let unreadable = |problem| ApiError::Unreadable(format!("the annotation {ROSTER}: {problem}"));
+        let roster = lease.annotation(ROSTER).map(Roster::parse).transpose().map_err(unreadable)?;
+        Ok((self.lease.insert(lease).clone(), roster.unwrap_or_default()))
+    }
+
+    async fn write(&mut self, mut lease: Value, roster: &Roster) -> Result<(), ApiError> {
+        let (is_new, Self { cluster, namespace, .. }) = (lease.is_null(), &*self);
+        let first = roster.replicas().iter().find(|replica| replica.slots.has(Slot::FIRST));
+        lease["metadata"]["name"] = NAME.into();
+        lease.set_annotation(ROSTER, &json::to_value(roster).to_string());
+        // For people: we read only the annotation.
+        lease["spec"] = json!({
+            "holderIdentity": first.map(Replica::seat),
+            "leaseDurationSeconds": DURATION.as_secs(),
+            "renewTime": format!("{:.6}", jiff::Timestamp::now()),
+        });
+        let answer = match is_new {
+            true => promptly(cluster.create(&LEASES, namespace, &lease, WRITER)).await,
+            false => promptly(cluster.replace(&LEASES, namespace, NAME, &lease, WRITER)).await,
+        };
+        self.lease = answer.as_ref().ok().and_then(|text| json::parse(text).ok());
+        answer.map(drop)
+    }
+}
+
+async fn is_closed(port: SocketAddr) -> bool {
+    let attempt = timeout(RETRY / 10, TcpStream::connect(port)).await;
+    attempt.is_ok_and(|outcome| outcome.is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused))
 }

@@ -13,13 +13,14 @@ use http::{HeaderMap, StatusCode};
 pub use pull::PullEvent;
 pub use push::Push;
 pub(crate) use push::git_place;
+use serde::{Deserialize, Serialize};
 use trueup_model::Confidential;
 pub use trueup_model::settings::WebhookSecrets;
 
 /// Each is tried against every app that follows a range in the repository.
 const MAX_NAMES: usize = 10_000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
     Push(Push),
     Pull(PullEvent),

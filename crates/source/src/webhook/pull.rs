@@ -1,6 +1,6 @@
 //! An event about a pull request, and the repository that it belongs to.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::from_slice;
 
 use super::Host;
@@ -20,7 +20,7 @@ const VISIBLE_ACTIONS: [&str; 10] = [
 ];
 
 /// It leaves the host out: a host's own name for itself often differs from the one that we reach it by.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PullEvent {
     /// `owner/name`, and on GitLab also the project's number.
     repository: Vec<String>,

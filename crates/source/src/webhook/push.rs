@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 use trueup_model::{RepoUrl, Source, Transport};
 use trueup_version::Constraint;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Push {
     /// Host and path, which all of a repository's URLs share.
     places: BTreeSet<String>,

@@ -57,7 +57,7 @@ async fn answered(call: &Call, app: &StoredApp) -> Result<(), ApiError> {
 }
 
 /// The app with the health of each of its objects, which is not stored unless a setting asks for that.
-pub(super) fn with_health(call: &Call, app: &StoredApp) -> Vec<u8> {
+pub(crate) fn with_health(call: &Call, app: &StoredApp) -> Vec<u8> {
     let (text, health_of) = (app.to_json(), call.api.engine.healths(&app.key));
     let mut whole: Value = json::parse(&text).unwrap_or_default();
     let Some(Value::Array(resources)) = whole.pointer_mut("/status/resources") else { return text };

@@ -7,14 +7,14 @@ use serde::Serialize;
 use trueup_login::{Resource, action};
 use trueup_model::{
     SyncStatus,
-    drift::{Cause, Drift, HoldInfo, State},
+    drift::{Cause, Drift, Explanation, HoldInfo, State},
     own::AppOptions,
 };
 use trueup_store::StoredApp;
 
 use super::Holder;
 use crate::{
-    ApiError, Call,
+    ApiError, Call, replicas,
     services::applications::{access, read},
 };
 
@@ -59,7 +59,7 @@ async fn prospect(call: &Call, app: &Arc<StoredApp>, holder: &Holder) -> Prospec
     // A hotfix that has just been committed must be seen before self-heal goes by the commit before it.
     let refreshed = tokio::time::timeout(PATIENCE, read::refresh(call, app, "normal")).await;
     let app = &refreshed.ok().and_then(Result::ok).unwrap_or_else(|| app.clone());
-    let explained = async { Ok(call.api.engine.inspect(app).await?.explain().await?) };
+    let explained = replicas::ask_about::<Explanation>(call, "trueup.DriftService/Explain", &app.key);
     let late = |_| Err(ApiError::unavailable("its cluster does not answer"));
     match tokio::time::timeout(PATIENCE, explained).await.unwrap_or_else(late) {
         Ok(mut explanation) => {

@@ -1,9 +1,10 @@
 //! What the overview says about one app.
 
 use serde::{Deserialize, Serialize};
-use trueup_engine::Engine;
-use trueup_model::{AppSpec, Condition, HealthStatus, StringMap, SyncStatus, Time, without_credentials};
+use trueup_model::{AppSpec, Application, Condition, HealthStatus, StringMap, SyncStatus, Time, without_credentials};
 use trueup_store::StoredApp;
+
+use crate::{Call, replicas, services::applications::read};
 
 /// As much of a message as a line of a table can show.
 const MESSAGE_CHARS: usize = 200;
@@ -87,7 +88,7 @@ struct OperationExcerpt {
 }
 
 impl Brief {
-    pub(super) fn of(app: &StoredApp, engine: &Engine, may_sync: bool) -> Self {
+    pub(super) fn of(app: &StoredApp, degraded: Option<String>, may_sync: bool) -> Self {
         let Excerpt { metadata, status } = serde_json::from_slice(&app.to_json()).unwrap_or_default();
         let OperationExcerpt { phase, message, finished_at } = status.operation_state;
         Self {
@@ -101,7 +102,7 @@ impl Brief {
             health: app.health.unwrap_or_default(),
             message: if phase == "Succeeded" { String::new() } else { shortened(&message) },
             phase,
-            degraded: degraded_object(app, engine),
+            degraded,
             synced_at: finished_at,
             conditions: status.conditions.into_iter().map(|it| (it.kind, shortened(&it.message))).collect(),
             deleting: app.metadata.deletion_timestamp.is_some(),
@@ -123,11 +124,15 @@ impl Route {
     }
 }
 
-fn degraded_object(app: &StoredApp, engine: &Engine) -> Option<String> {
-    app.health.filter(|health| *health == HealthStatus::Degraded)?;
-    let health_of = engine.healths(&app.key);
-    app.status().resources.iter().find_map(|object| {
-        let health = health_of(&object.key()).filter(|health| health.status == HealthStatus::Degraded)?;
+/// Only the replica that has the app knows the health of its objects.
+pub(super) async fn degraded_object(call: &Call, app: &StoredApp) -> Option<String> {
+    tokio::task::consume_budget().await;
+    let shown: Application = match call.store().is_foreign(&app.key) {
+        true => replicas::ask_about(call, "application.ApplicationService/Get", &app.key).await.ok()?,
+        false => serde_json::from_slice(&read::with_health(call, app)).ok()?,
+    };
+    shown.status.resources.into_iter().find_map(|object| {
+        let health = object.health.filter(|health| health.status == Some(HealthStatus::Degraded))?;
         let name = format!("{} {}", object.kind, object.name);
         Some(shortened(&if health.message.is_empty() { name } else { format!("{name}: {}", health.message) }))
     })

@@ -4,7 +4,7 @@ mod brief;
 mod permissions;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use tokio::sync::broadcast::error::RecvError;
 use trueup_login::{Filter, Resource, action};
-use trueup_model::AppKey;
+use trueup_model::{AppKey, HealthStatus};
 use trueup_store::{AppChange, AppChanges, StoredApp};
 
 use crate::{ApiError, Call, Calls, Json, Replies, Reply};
@@ -21,6 +21,9 @@ use brief::Brief;
 
 /// A busy fleet then costs a browser a few messages a second.
 const GATHERING: Duration = Duration::from_millis(200);
+const LOOKUPS_AT_ONCE: usize = 16;
+/// The list is not held up for the names of degraded objects.
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) fn register(calls: &mut Calls) {
     calls.unary("trueup.OverviewService/List", list);
@@ -53,12 +56,22 @@ fn allows(filter: &mut Filter, app: &StoredApp) -> bool {
     filter.allows_app(&app.project(), &app.key.namespace, &app.key.name)
 }
 
+async fn degraded_objects(call: &Call, apps: &[Arc<StoredApp>]) -> HashMap<AppKey, String> {
+    let mut lookups = Vec::new();
+    for app in apps.iter().filter(|app| app.health == Some(HealthStatus::Degraded)) {
+        lookups.push(async move { Some((app.key.clone(), brief::degraded_object(call, app).await?)) });
+    }
+    let found = stream::iter(lookups).buffer_unordered(LOOKUPS_AT_ONCE).filter_map(std::future::ready);
+    found.take_until(tokio::time::sleep(LOOKUP_PATIENCE)).collect().await
+}
+
 /// Off the async threads: ten thousand apps take long enough to hold a heal up.
 async fn with_briefs(call: &Call, apps: Vec<Arc<StoredApp>>, overview: Overview) -> Reply {
     let mut syncable = call.caller.filter(Resource::Applications, action::SYNC);
-    let engine = call.api.engine.clone();
+    let mut degraded = degraded_objects(call, &apps).await;
     let describe = move || {
-        let items = apps.iter().map(|app| Brief::of(app, &engine, allows(&mut syncable, app))).collect();
+        let items =
+            apps.iter().map(|app| Brief::of(app, degraded.remove(&app.key), allows(&mut syncable, app))).collect();
         Json::of(&Overview { items, ..overview })
     };
     tokio::task::spawn_blocking(describe).await.map_err(ApiError::internal)?
