@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from .app import App
+from .gitea import Gitea
 from .hub import Hub
 
 _numbers = itertools.count(1)
@@ -71,6 +72,13 @@ def own_hub(request, scratch):
     yield start
     for started in hubs:
         started.stop()
+
+
+@pytest.fixture(scope="module")
+def gitea(scratch):
+    started = Gitea(scratch / f"gitea{next(_numbers)}")
+    yield started
+    started.stop()
 
 
 @pytest.fixture

@@ -25,5 +25,6 @@ pub use error::ApiError;
 pub use resource::Resource;
 pub use session::{Credential, CredentialPlugin};
 pub use tally::{RequestCounts, RequestKind};
-pub use verbs::{PatchType, WriteOptions};
+pub use trueup_object::PatchType;
+pub use verbs::WriteOptions;
 pub use watch::{Event, Selection};

@@ -3,21 +3,13 @@
 use bytes::Bytes;
 use http::Method;
 use serde_json::{Value, json};
+use trueup_object::PatchType;
 
 use crate::{
     ApiError, Cluster, Resource,
     client::Call,
     resource::{escaped, version_path},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PatchType {
-    Json,
-    Merge,
-    Strategic,
-    /// Server-side apply, with conflicts forced.
-    Apply,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct WriteOptions<'a> {
@@ -93,12 +85,7 @@ impl Cluster {
         (kind, body): (PatchType, &Value),
         options: WriteOptions<'_>,
     ) -> Result<Bytes, ApiError> {
-        let (content_type, force) = match kind {
-            PatchType::Json => ("application/json-patch+json", ""),
-            PatchType::Merge => ("application/merge-patch+json", ""),
-            PatchType::Strategic => ("application/strategic-merge-patch+json", ""),
-            PatchType::Apply => ("application/apply-patch+yaml", "&force=true"),
-        };
+        let (content_type, force) = (kind.content_type(), if kind == PatchType::Apply { "&force=true" } else { "" });
         let path = format!("{path}{}{force}", options.query());
         self.call(Call { content_type, ..Call::with_body(Method::PATCH, &path, body) }).await
     }

@@ -35,7 +35,7 @@ pub use compare::{Preview, Strategy};
 pub use differences::Difference;
 pub use documents::{create_body, jq_documents, plain_body};
 pub use ignore::{Path, UpdateRules};
-pub use patch::{Patch, PatchKind};
+pub use patch::Patch;
 pub use rules::{Rules, Selected};
 pub use schema::{Schema, SchemaError, Schemas};
 pub use write::Write;

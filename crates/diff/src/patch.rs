@@ -1,33 +1,15 @@
 //! The patch that turns the live object into the merged one.
 
 use serde_json::{Map, Value, json};
-use trueup_object::ObjectExt;
+use trueup_object::{ObjectExt, PatchType};
 
 use crate::items::{Keys, invert};
 use crate::schema::{Place, Schema};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PatchKind {
-    Strategic,
-    Merge,
-    /// A server-side apply, to be sent with `force=true`.
-    Apply,
-}
-
-impl PatchKind {
-    pub fn content_type(self) -> &'static str {
-        match self {
-            Self::Strategic => "application/strategic-merge-patch+json",
-            Self::Merge => "application/merge-patch+json",
-            Self::Apply => "application/apply-patch+yaml",
-        }
-    }
-}
-
 /// A request to send. It may name the live object's resourceVersion: on a conflict, read the object and start again.
 #[derive(Clone, PartialEq)]
 pub struct Patch {
-    pub kind: PatchKind,
+    pub kind: PatchType,
     pub body: Value,
 }
 
@@ -47,11 +29,11 @@ impl Patch {
             (Self { kind, body }, writer.replaced_shared_list)
         };
         if schema.takes_strategic_patch()
-            && let (patch, false) = write(PatchKind::Strategic)
+            && let (patch, false) = write(PatchType::Strategic)
         {
             return patch;
         }
-        let (mut patch, replaced_shared_list) = write(PatchKind::Merge);
+        let (mut patch, replaced_shared_list) = write(PatchType::Merge);
         if let Some(version) = resource_version.filter(|_| replaced_shared_list) {
             patch.body.map_at_mut(&["metadata"]).insert("resourceVersion".to_owned(), version.clone());
         }
@@ -60,7 +42,7 @@ impl Patch {
 }
 
 struct Writer {
-    kind: PatchKind,
+    kind: PatchType,
     /// A list that others add to is sent whole, which would undo an addition that we have not seen yet.
     replaced_shared_list: bool,
 }
@@ -71,7 +53,7 @@ impl Writer {
         let mut patch: Map<_, _> = removed.map(|(name, _)| (name.clone(), Value::Null)).collect();
         for (name, new) in merged.as_object().into_iter().flatten().filter(|(name, new)| live[name] != **new) {
             let (old, field) = (&live[name], place.child(name));
-            let strategic = self.kind == PatchKind::Strategic;
+            let strategic = self.kind == PatchType::Strategic;
             match (old, new, Keys::strategic(field)) {
                 (Value::Object(_), Value::Object(_), _) if !(strategic && field.is_replaced()) => {
                     patch.insert(name.clone(), self.object(old, new, field).into());

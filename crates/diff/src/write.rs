@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
-use trueup_object::{LAST_APPLIED, ObjectExt};
+use trueup_object::{LAST_APPLIED, ObjectExt, PatchType};
 
 use crate::apply::{Apply, Ignored, Inputs, Mode, Purpose};
 use crate::documents::{content, create_body, last_applied_text, tidy};
 use crate::merge::ownership::Ownership;
 use crate::merge::structured::{self, Rounds};
-use crate::patch::{Patch, PatchKind};
+use crate::patch::Patch;
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// Set to `false`, this protects a binding from `kubectl auth reconcile`.
@@ -33,7 +33,7 @@ impl Apply<'_> {
             Mode::ServerSide { .. } => {
                 let Inputs { target, mut live, .. } = inputs;
                 let rounds = structured::apply(&mut live, &target, &ownership.managers, self.schema);
-                let apply = Patch { kind: PatchKind::Apply, body: tidy(target) };
+                let apply = Patch { kind: PatchType::Apply, body: tidy(target) };
                 let first = (rounds == Rounds::Two).then(|| apply.clone());
                 Write::Patches(self.handover(ownership).into_iter().chain(first).chain([apply]).collect())
             }
@@ -51,7 +51,7 @@ impl Apply<'_> {
         let outcome = |ownership| self.store(self.merge(&inputs, ownership), &inputs.live);
         let present = self.present_ownership();
         let needs_handover = matches!(ownership.managers, Cow::Owned(_)) && outcome(&ownership) != outcome(&present);
-        (!needs_handover).then(|| Patch { kind: PatchKind::Apply, body: tidy(inputs.target) })
+        (!needs_handover).then(|| Patch { kind: PatchType::Apply, body: tidy(inputs.target) })
     }
 
     /// The body of the PUT for `Replace=true`.
@@ -91,7 +91,7 @@ impl Apply<'_> {
     fn handover(&self, ownership: Ownership) -> Option<Patch> {
         let Cow::Owned(managers) = ownership.managers else { return None };
         let body = json!({"metadata": {"managedFields": managers, "resourceVersion": self.resource_version()}});
-        Some(Patch { kind: PatchKind::Merge, body })
+        Some(Patch { kind: PatchType::Merge, body })
     }
 
     /// A reference that the API server would refuse is no reason to delete a binding that works.

@@ -10,10 +10,12 @@ pub mod json;
 mod key;
 pub mod mask;
 mod packed;
+mod patch;
 pub mod yaml;
 
 pub use digest::Digest;
 pub use fields::{LAST_APPLIED, ObjectExt};
 pub use key::{GroupKind, ObjectKey, split_api_version};
 pub use packed::Packed;
+pub use patch::PatchType;
 pub use smol_str::SmolStr;

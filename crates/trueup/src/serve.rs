@@ -90,7 +90,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<Ending> {
             outcome = serve(&options, &port, metrics, share.clone(), log.clone()) => match outcome? {},
             obstacle = keeper.keep_turn() => {
                 tracing::warn!("writing no more: {obstacle}");
-                Ok(Ending::StartAgain)
+                anyhow::Ok(Ending::StartAgain)
             }
         }
     });

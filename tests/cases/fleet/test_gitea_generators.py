@@ -4,18 +4,11 @@ import base64
 import json
 
 import pytest
-from lab.gitea import USER, Gitea
+from lab.gitea import USER
 from lab.objects import manifest
 
 # Argo CD reads only the first page, and cannot be given Gitea's certificate.
 pytestmark = pytest.mark.extension
-
-
-@pytest.fixture(scope="module")
-def gitea(scratch):
-    started = Gitea(scratch / "gitea-for-generators")
-    yield started
-    started.stop()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 
 import pytest
 from lab.app import App
-from lab.gitea import PASSWORD, USER, Gitea, ssh_key
+from lab.gitea import PASSWORD, USER, ssh_key
 from lab.objects import config
 from lab.registry import Registry, package
 
@@ -14,17 +14,10 @@ pytestmark = pytest.mark.extension
 CHART = {"templates/shown.yaml": config("{{ .Chart.Name }}", version="{{ .Chart.Version }}")}
 
 
-@pytest.fixture(scope="module")
-def started(scratch):
-    gitea = Gitea(scratch / "gitea")
-    yield gitea
-    gitea.stop()
-
-
 @pytest.fixture
-def gitea(started, hub):
-    trust(hub, certificate=started.authority.certificate.read_text(), host_key=started.known_host)
-    return started
+def gitea(gitea, hub):
+    trust(hub, certificate=gitea.authority.certificate.read_text(), host_key=gitea.known_host)
+    return gitea
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::table::{Node, NodeId, Scalar, UNKNOWN};
-use crate::patch::PatchKind;
 use crate::stored::constant_defaults;
 
 #[derive(Default, Deserialize)]
@@ -89,7 +88,7 @@ pub(super) struct Tables {
 
 pub(super) fn parse(json: &[u8]) -> serde_json::Result<Tables> {
     let Document { paths, components: Components { schemas } } = trueup_object::json::parse(json)?;
-    let strategic = PatchKind::Strategic.content_type();
+    let strategic = trueup_object::PatchType::Strategic.content_type();
     let built_in = paths.values().any(|path| path.patch.request_body.content.contains_key(strategic));
     let mut builder = Builder {
         nodes: vec![Node::default(); schemas.len() + 1],

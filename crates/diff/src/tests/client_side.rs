@@ -45,7 +45,7 @@ fn a_custom_kinds_list_may_be_filled_in_but_not_changed() {
     }
 }
 
-fn only_patch(case: &Case) -> (PatchKind, Value) {
+fn only_patch(case: &Case) -> (PatchType, Value) {
     let [Patch { kind, mut body }] = case.patches(Ignored::Overwrite).try_into().unwrap();
     let metadata = body.map_at_mut(&["metadata"]);
     metadata.remove("annotations");
@@ -67,7 +67,7 @@ fn a_strategic_patch_names_only_what_changes() {
         strategy: {type: Recreate, rollingUpdate: null}, \
         pod: {env: [{name: B, value: b}, {name: A, $patch: delete}], $setElementOrder/env: [{name: X}, {name: B}]}}}";
     let case = Case::new("Deployment", target, live).last_applied(last);
-    assert_eq!(only_patch(&case), (PatchKind::Strategic, parse(expected)));
+    assert_eq!(only_patch(&case), (PatchType::Strategic, parse(expected)));
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_list_with_a_repeated_key_is_sent_whole_under_a_guard() {
     let before = "spec: {pod: {env: [{name: M, value: old}, {name: Z}, {name: M, value: new}]}}";
     let target = "spec: {pod: {env: [{name: Z}, {name: M, value: new}]}}";
     let expected = parse(&format!("{{metadata: {{resourceVersion: '7'}}, {target}}}"));
-    assert_eq!(only_patch(&Case::new("Deployment", target, before).last_applied(before)), (PatchKind::Merge, expected));
+    assert_eq!(only_patch(&Case::new("Deployment", target, before).last_applied(before)), (PatchType::Merge, expected));
 }
 
 #[test]

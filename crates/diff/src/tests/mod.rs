@@ -9,7 +9,7 @@ mod server_side;
 use serde_json::{Value, json};
 use trueup_model::settings::SettingObjects;
 use trueup_model::{IgnoreDifferences, Settings};
-use trueup_object::{LAST_APPLIED, ObjectExt, yaml};
+use trueup_object::{LAST_APPLIED, ObjectExt, PatchType, yaml};
 
 use crate::documents::last_applied_text;
 use crate::*;

@@ -33,13 +33,13 @@ fn only_what_we_alone_own_is_removed() {
 fn a_struct_that_git_empties_takes_two_applies() {
     let case = pod("{affinity: {}}", "{affinity: {nodeAffinity: 1}}", "{f:affinity: {f:nodeAffinity: {}}}", "{}");
     let kinds: Vec<_> = case.patches(Ignored::Overwrite).iter().map(|patch| patch.kind).collect();
-    assert_eq!(kinds, [PatchKind::Apply; 2]);
+    assert_eq!(kinds, [PatchType::Apply; 2]);
 }
 
 /// The managers and their fields after the handover.
 fn handover(case: &Case) -> Value {
     let [first, apply] = case.patches(Ignored::Overwrite).try_into().unwrap();
-    assert_eq!((first.body.text_at(&["metadata", "resourceVersion"]), apply.kind), ("7", PatchKind::Apply));
+    assert_eq!((first.body.text_at(&["metadata", "resourceVersion"]), apply.kind), ("7", PatchType::Apply));
     let entry = |entry: &Value| (entry.text_at(&["manager"]).to_owned(), entry["fieldsV1"].clone());
     first.body.list_at(&["metadata", "managedFields"]).iter().map(entry).collect()
 }

@@ -18,7 +18,7 @@ use super::{
     links,
     marks::{self, ObjectHold},
 };
-use crate::{effects::patch_of, site::Site, targets::Target};
+use crate::{site::Site, targets::Target};
 
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -275,7 +275,7 @@ pub(crate) async fn dry_run(
 ) -> Result<Option<Value>, ApiError> {
     let Some(patch) = apply.dry_run() else { return Ok(None) };
     let (options, target) = (WriteOptions { manager: names::FIELD_MANAGER, dry_run: true }, apply.target);
-    let answer = cluster.patch(resource, target.namespace(), target.name(), patch_of(&patch), options).await?;
+    let answer = cluster.patch(resource, target.namespace(), target.name(), (patch.kind, &patch.body), options).await?;
     Ok(Some(json::parse(&answer)?))
 }
 

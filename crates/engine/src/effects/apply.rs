@@ -9,7 +9,7 @@ use trueup_object::{GroupKind, ObjectExt, ObjectKey, mask};
 use trueup_plan::{ApplyMode, Outcome, Propagation, Write};
 use trueup_policy::SKIPPED_FOR_HOLD;
 
-use super::{ATTEMPTS, Hands, WRITER, done, patch_of};
+use super::{ATTEMPTS, Hands, WRITER, done};
 use crate::{
     compare::{Ignoring, is_held},
     targets::Target,
@@ -154,7 +154,7 @@ impl Job<'_> {
         };
         // In a dry run the handover of fields would not last until the apply.
         for patch in patches.iter().skip(if self.write.dry_run { patches.len() - 1 } else { 0 }) {
-            match self.patch(patch_of(patch)).await {
+            match self.patch((patch.kind, &patch.body)).await {
                 Err(error) if self.write.force && error.code() == Some(422) => return self.recreate(live, None).await,
                 outcome => outcome?,
             }

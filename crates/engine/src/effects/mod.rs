@@ -5,7 +5,6 @@ mod apply;
 use futures::StreamExt;
 use serde_json::{Value, json};
 use trueup_cluster::{ApiError, Cluster, Discovery, PatchType, Resource, Served, WriteOptions};
-use trueup_diff::{Patch, PatchKind};
 use trueup_model::{NamespaceMetadata, names};
 use trueup_object::{ObjectExt, ObjectKey};
 use trueup_plan::{Action, Effect, Outcome, Propagation, Role, SyncOptions, Traits};
@@ -27,15 +26,6 @@ pub(crate) struct Hands<'a> {
     pub(crate) options: &'a SyncOptions,
     /// For an automated sync. A hold may arrive between the planning of a batch and an object's turn in it.
     pub(crate) spares_held: bool,
-}
-
-pub(crate) fn patch_of(patch: &Patch) -> (PatchType, &Value) {
-    let kind = match patch.kind {
-        PatchKind::Strategic => PatchType::Strategic,
-        PatchKind::Merge => PatchType::Merge,
-        PatchKind::Apply => PatchType::Apply,
-    };
-    (kind, &patch.body)
 }
 
 /// As kubectl names an object: `deployment.apps/web created`.

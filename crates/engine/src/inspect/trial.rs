@@ -10,7 +10,7 @@ use trueup_object::{Digest, ObjectKey};
 use trueup_render::{Files, Layout, Rendered, Request};
 
 use super::{InspectError, Inspection};
-use crate::targets::{Target, Targets};
+use crate::targets::Targets;
 
 pub struct Trial {
     files: Vec<Option<Files>>,
@@ -38,7 +38,7 @@ impl Trial {
     }
 
     pub fn digest(&self, key: &ObjectKey) -> Option<Digest> {
-        self.target(key).map(|target| target.digest)
+        self.targets.find(key).map(|target| target.digest)
     }
 
     pub fn declared(&self, key: &ObjectKey) -> Option<Declared> {
@@ -47,12 +47,6 @@ impl Trial {
             let found = rendered.output.manifests.iter().find(|manifest| manifest.digest == digest)?;
             Some(Declared { source, manifest: found.body.to_value(), volatile: found.volatile.clone() })
         })
-    }
-
-    fn target(&self, key: &ObjectKey) -> Option<&Target> {
-        // Hooks without a name come last, out of order.
-        let named = &self.targets.list[..self.targets.list.partition_point(|target| !target.key.name.is_empty())];
-        named.binary_search_by(|target| target.key.cmp(key)).ok().map(|place| &named[place])
     }
 }
 
@@ -97,7 +91,9 @@ impl Inspection {
 
     /// What a sync of the trial would change in this object. Empty if either side lacks it.
     pub async fn differences(&self, trial: &Trial, key: &ObjectKey) -> Result<Vec<Difference>, InspectError> {
-        let (Some(target), Some(mut live)) = (trial.target(key), self.live_body(key)) else { return Ok(Vec::new()) };
+        let (Some(target), Some(mut live)) = (trial.targets.find(key), self.live_body(key)) else {
+            return Ok(Vec::new());
+        };
         let (manifest, discovery) = (target.manifest(&self.site), self.discovery().await?);
         let dry_runs = self.site.compare_options.server_side.then(|| self.site.live().cluster());
         let compare = |apply: &Apply<'_>, strategy: Strategy<'_>| apply.compare(strategy);
