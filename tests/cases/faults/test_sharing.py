@@ -54,7 +54,9 @@ def on_each(replicas, name):
 
 
 def test_each_has_its_own_apps_and_the_first_answers_for_those_of_the_second(replicas, on_each):
-    hub, (ours, theirs) = replicas.hub, on_each(PLAIN | {"app/web.yaml": deployment("web", "broken:1")})
+    web = deployment("web", "broken:1")
+    web["spec"]["progressDeadlineSeconds"] = 1
+    hub, (ours, theirs) = replicas.hub, on_each(PLAIN | {"app/web.yaml": web})
     for app, product in zip((ours, theirs), replicas.both, strict=True):
         assert replicas.last_writer(app) is product and f'name="{app.name}"' not in replicas.other(product).metrics()
 
@@ -67,7 +69,7 @@ def test_each_has_its_own_apps_and_the_first_answers_for_those_of_the_second(rep
     assert hub.api("POST", f"{path}/hold", {"for": "1h", "reason": "a hotfix"})[0] == 200
     reported(theirs, "Held")
     drift(theirs)
-    theirs.until(lambda: [entry["cause"] for entry in get(f"{path}/drift").get("resources", [])] == ["out-of-band"], "the cause")
+    theirs.until(lambda: [entry["cause"] for entry in get(f"{path}/drift").get("resources", [])] == ["live"], "the cause")
     assert [entry["name"] for entry in hub.api("POST", f"{path}/resume", {})[1]["applications"][0]["resources"]] == ["a"]
     theirs.wait(health="Degraded")
     assert {(entry["type"], entry["actor"]) for entry in get(f"{path}/timeline")["items"]} >= {("hold", "admin"), ("sync", "trueup")}
