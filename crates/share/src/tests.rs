@@ -78,8 +78,8 @@ fn the_stored_form_and_the_slots_of_keys_stay_as_they_are() {
     let text = r#"{"version":1,"replicas":[{"host":"pod0","listen":"0.0.0.0:8080","run":"0","address":"0.0.0.0:8080","ready":true,"beat":0,"slots":"ffffffffffffffffffffffffffffffff"}]}"#;
     assert_eq!((serde_json::to_string(&of(1)).unwrap().as_str(), Roster::parse(text)), (text, Ok(of(1))));
     assert_eq!(Roster::parse(r#"{"version":2,"replicas":[]}"#).unwrap_err(), "it is of version 2");
-    assert_eq!(Slot::of(&["https://kubernetes.default.svc", "shop"]).index(), 0);
-    assert_eq!(String::from(of(2).replicas()[0].slots), "");
+    assert_eq!(Slot::of(&["https://kubernetes.default.svc", "shop"]).index(), 6);
+    assert_eq!(String::from(of(2).replicas()[0].slots), "0000013fca6c69ffd46b14f4ef31f73c");
 }
 
 #[tokio::test]

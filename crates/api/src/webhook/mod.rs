@@ -26,10 +26,7 @@ pub(crate) fn routes(api: Arc<Api>) -> Router {
     Router::new().route("/api/webhook", post(receive)).with_state(receiver)
 }
 
-async fn receive(
-    State(Receiver { api, held }): State<Receiver>,
-    request: Request,
-) -> Result<(), (StatusCode, String)> {
+async fn receive(State(Receiver { api, held }): State<Receiver>, request: Request) -> Result<(), (StatusCode, String)> {
     let settings = api.config().settings.clone();
     let (head, body) = request.into_parts();
     let event = body::read_event(held, head.headers, body, settings).await?;
