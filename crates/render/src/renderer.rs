@@ -47,7 +47,7 @@ const MOUNTED_TOKENS: [&str; 2] = ["/var/run/secrets", "/run/secrets"];
 
 impl Shared {
     pub(crate) fn fence(&self) -> Fence {
-        Fence { hidden: self.hidden.read().clone(), shown: Vec::new() }
+        Fence { hidden: self.hidden.read().clone(), ..Fence::default() }
     }
 }
 

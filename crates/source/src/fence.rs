@@ -12,6 +12,8 @@ pub struct Fence {
     pub hidden: Vec<PathBuf>,
     /// Places inside those that are the program's own.
     pub shown: Vec<PathBuf>,
+    /// It cannot write there either. The price is that it can make no new file in the directories above them.
+    pub bars_writes: bool,
 }
 
 impl Fence {
@@ -22,7 +24,7 @@ impl Fence {
     /// Landlock binds a thread for good, with all that it starts. So `start` gets a thread that ends with it.
     pub(crate) fn around<T: Send>(&self, start: impl FnOnce() -> std::io::Result<T> + Send) -> std::io::Result<T> {
         std::thread::scope(|scope| {
-            let fenced = || kernel::allow_only(&self.readable()).and_then(|()| start());
+            let fenced = || kernel::allow_only(&self.readable(), self.bars_writes).and_then(|()| start());
             let thread = std::thread::Builder::new().spawn_scoped(scope, fenced)?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
@@ -49,24 +51,25 @@ impl Fence {
 #[cfg(target_os = "linux")]
 mod kernel {
     use landlock::{
-        AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
+        ABI, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
         make_bitflags, path_beneath_rules,
     };
 
     /// Unless it is allowed by name, no file can be moved to another directory.
-    const ACCESS: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | Refer});
+    const READING: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | Refer});
 
-    fn rules() -> Option<RulesetCreated> {
-        Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(ACCESS).ok()?.create().ok()
+    fn rules(access: BitFlags<AccessFs>) -> Option<RulesetCreated> {
+        Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(access).ok()?.create().ok()
     }
 
     pub(super) fn is_able() -> bool {
-        rules().is_some()
+        rules(READING).is_some()
     }
 
-    pub(super) fn allow_only(paths: &[std::path::PathBuf]) -> std::io::Result<()> {
-        let Some(mut rules) = rules() else { return Ok(()) };
-        for rule in path_beneath_rules(paths, ACCESS).flatten() {
+    pub(super) fn allow_only(paths: &[std::path::PathBuf], with_writes: bool) -> std::io::Result<()> {
+        let access = if with_writes { READING | AccessFs::from_write(ABI::V2) } else { READING };
+        let Some(mut rules) = rules(access) else { return Ok(()) };
+        for rule in path_beneath_rules(paths, access).flatten() {
             // What takes no rule, such as a namespace's file, stays closed.
             let _ = (&mut rules).add_rule(rule);
         }
@@ -80,7 +83,7 @@ mod kernel {
         false
     }
 
-    pub(super) fn allow_only(_: &[std::path::PathBuf]) -> std::io::Result<()> {
+    pub(super) fn allow_only(_: &[std::path::PathBuf], _: bool) -> std::io::Result<()> {
         Ok(())
     }
 }

@@ -282,7 +282,8 @@ mod tests {
         let lay_out =
             "mkdir -p private/own; echo a >open; echo b >private/own/file; echo c >private/canary; ln -s private link";
         shell(lay_out).current_dir(&home).run().await.unwrap();
-        let fence = Fence { hidden: vec![home.path().join("link")], shown: vec![home.path().join("private/own")] };
+        let (hidden, shown) = (vec![home.path().join("link")], vec![home.path().join("private/own")]);
+        let fence = Fence { hidden, shown, bars_writes: false };
         let read = || shell("cat open private/own/file private/canary link/canary; true").current_dir(&home);
         assert_eq!(read().within(fence).run().await.unwrap().stdout, b"a\nb\n");
         assert_eq!(read().run().await.unwrap().stdout, b"a\nb\nc\nc\n");

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lab.access import try_login
-from lab.faults import PLAIN, heals
+from lab.faults import PLAIN, Relay, heals
 from lab.hub import Hub
 from lab.objects import config
 from lab.process import until
@@ -72,3 +72,12 @@ def test_a_flood_of_logins_is_refused_and_leaves_everything_else_alone(hub, depl
         volley = lambda: "20 logins a second" in str(list(callers.map(lambda _: try_login(hub, "", ""), range(100))))
         until(volley, "the rate to be reached")
     until(lambda: try_login(hub, "admin", hub.admin_password)[0] == 200, "logins to be taken again")
+
+
+def test_a_preview_whose_git_host_hangs_ends_at_its_timeout(hub, name):
+    with Relay(hub) as relay:
+        app = relay.app(name, PLAIN).create()
+        app.wait()
+        relay.hang()
+        done = hub.cli("trueup", "diff", "--repo", app.get("spec.source.repoURL"), "--revision", "main", "--timeout", "1")
+        assert done.returncode == 2 and "--timeout 1" in done.stderr

@@ -107,7 +107,9 @@ impl Plan {
                 }
                 None => {
                     let shown = git.iter().filter_map(|git| Some(git.directory()?.to_owned())).collect();
-                    scratch.confine(build, Fence { shown, ..run.shared.fence() }).envs(HELM_SETTINGS)
+                    // A remote base, which we never see, chooses where its charts are unpacked and rendered to.
+                    let fence = Fence { shown, bars_writes: has_templates, ..run.shared.fence() };
+                    scratch.confine(build, fence).envs(HELM_SETTINGS)
                 }
             };
             build.envs(git.iter().flat_map(|git| git.variables()).cloned())

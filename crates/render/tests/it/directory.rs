@@ -88,3 +88,10 @@ fn local_manifests_are_read_like_any_others() {
     let error = Output::of_manifests(&[config_map("a", "{}"), "team: blue".into()]).unwrap_err();
     assert_eq!(error.message, "local manifest 2, line 1: the document has no kind");
 }
+
+#[tokio::test]
+async fn a_source_of_too_many_objects_is_refused() {
+    let list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}, "items": vec![json!({"kind": "A"}); 50_001]});
+    let repository = Repository::new(&[("all.json", &list.to_string())]);
+    Bench::new().fails_with(&repository.app(".", json!({})), "exceeds the limit of 50000 objects").await;
+}

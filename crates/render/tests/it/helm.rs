@@ -198,3 +198,26 @@ async fn a_test_and_the_name_of_a_hook_are_not_warned_of() {
     assert!(rendered.warnings.is_empty(), "{:?}", rendered.warnings);
     assert_eq!(rendered.manifests().filter(|it| it.volatile.iter().any(|it| it == "/metadata/name")).count(), 2);
 }
+
+#[tokio::test]
+async fn parameters_mean_in_files_what_they_mean_as_arguments() {
+    let pairs = [
+        ("text", " two\nlines é "),
+        (r"dotted\.key", r"a\,b\\c\d"),
+        ("numbers[1]", "007"),
+        ("numbers[0]", "1.5"),
+        ("items[1].n", "1"),
+        ("items[0].t", "x=y"),
+        ("list", "{a,2}"),
+        ("list[1]", "later"),
+        ("gone.a", "text"),
+        ("gone", "null"),
+    ];
+    let repository = shop(&[]);
+    let mut helm = std::process::Command::new("helm");
+    helm.args(["template", "app"]).args(pairs.map(|(name, value)| format!("--set={name}={value}")));
+    let printed = crate::bench::run(helm.current_dir(repository.path())).unwrap();
+    let parameters = pairs.map(|(name, value)| json!({"name": name, "value": value}));
+    let data = Bench::new().data(&repository.app("app", json!({"helm": {"parameters": parameters}}))).await;
+    assert_eq!(data, trueup_object::yaml::read(printed.as_bytes()).unwrap()[0].value["data"]);
+}

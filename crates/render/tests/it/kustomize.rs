@@ -176,3 +176,26 @@ async fn remote_resources_are_built_again_only_when_they_change() {
     web.put("b.yaml", config_map("b2", "{}"));
     assert_eq!(bench.names(&app).await, ["a2", "b2"]);
 }
+
+#[tokio::test]
+async fn a_remote_base_cannot_have_helm_read_or_write_our_files() {
+    if !trueup_source::Fence::is_enforced() {
+        return eprintln!("skipped: this kernel has no Landlock");
+    }
+    let bench = Bench::new();
+    bench.configure(&[("kustomize.buildOptions", "--enable-helm")]);
+    let (canary, written) = (bench.scratch().join("canary"), bench.scratch().join("written"));
+    std::fs::write(&canary, "canary").unwrap();
+    for flag in [format!("--set-file=a={}", canary.display()), format!("--output-dir={}", written.display())] {
+        let base = Repository::new(&[
+            ("base/kustomization.yaml", &format!("helmCharts: [{{name: shop, releaseName: '{flag}'}}]")),
+            ("base/charts/shop/Chart.yaml", &chart("shop", "")),
+            ("base/charts/shop/values.yaml", "{}"),
+            ("base/charts/shop/templates/a.yaml", &shown("a")),
+        ]);
+        let repository = Repository::new(&[("kustomization.yaml", &format!("resources: ['{}//base']", base.url()))]);
+        let error = bench.render(&repository.app(".", json!({}))).await.unwrap_err();
+        assert!(error.message.contains("permission denied"), "{error}");
+    }
+    assert!(!written.exists());
+}

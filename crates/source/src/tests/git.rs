@@ -258,10 +258,10 @@ async fn a_token_does_not_follow_a_redirect_to_another_server() {
     let commit = lab.repo("shop").commit(&[("a", "moved")]);
     host.state.lock().moved_to = Some(other.url.clone());
     let url = format!("{}/git/shop", host.url);
-    lab.secret(&[("url", &url), ("bearerToken", "canary")]);
+    lab.secret(&[("url", &url), ("bearerToken", "canary"), ("project", "default")]);
     for revision in ["main", &commit] {
         assert_says(lab.read(&at(&url, revision), "a").await, "which would be sent the credentials");
     }
     assert!(other.state.lock().log.iter().all(|(.., login)| login.is_empty()));
-    assert_eq!(lab.read(&at(&format!("{url}/.git"), "main"), "a").await, "moved");
+    assert_eq!(lab.resolve_in("anonymous", &at(&url, "main")).await.unwrap().revision(), commit);
 }
