@@ -40,6 +40,7 @@ pub(crate) fn first_document(job: &Job, path: &str) -> Result<Option<Value>> {
 fn patched(source: &Source, patch: &Value) -> Result<Source> {
     let mut merged = json::to_value(source);
     json_patch::merge(&mut merged, patch);
+    yaml::drop_null_fields(&mut merged, &["valuesObject"]);
     serde_path_to_error::deserialize(merged).map_err(Failure::content)
 }
 

@@ -134,7 +134,10 @@ fn add_file(collector: &mut Collector, path: &str, bytes: &[u8]) -> Result<()> {
         }
         Err(error) => {
             let problem = format!("{path}:{}: {}", error.line, error.problem);
-            (String::from_utf8_lossy(bytes), Err(Flaw::NotObjects { problem, first: !is_json }))
+            (
+                String::from_utf8_lossy(bytes).replace('\0', "").into(),
+                Err(Flaw::NotObjects { problem, first: !is_json }),
+            )
         }
     };
     match added {

@@ -39,5 +39,11 @@ pub(crate) fn bytes(part: Option<&RawValue>) -> &[u8] {
 
 /// The value, and the paths of the fields that we don't know.
 pub(crate) fn typed<T: DeserializeOwned>(name: &str, part: &[u8]) -> Result<(T, Vec<String>), String> {
-    trueup_model::fields::read(name, json::parse(part).map_err(|error| format!("{name}: {error}"))?)
+    let value = || json::parse(part).map_err(|error| format!("{name}: {error}"));
+    // An object from a file has not been through the API server, which drops the fields that are left blank.
+    trueup_model::fields::read(name, value()?).or_else(|_| {
+        let mut value = value()?;
+        trueup_object::yaml::drop_null_fields(&mut value, &["valuesObject", "elements"]);
+        trueup_model::fields::read(name, value)
+    })
 }

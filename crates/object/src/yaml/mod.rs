@@ -44,8 +44,10 @@ pub enum Trap {
 /// Bytes as text: UTF-8, or UTF-16 where a byte order mark says so.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, YamlError> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or_default() + 1;
+    // UTF-16 without its mark is often valid UTF-8, with a zero beside each letter.
+    if malformed || text.contains('\0') {
+        let line =
+            text.lines().position(|line| line.contains([char::REPLACEMENT_CHARACTER, '\0'])).unwrap_or_default() + 1;
         return Err(YamlError { line, problem: "the text is neither UTF-8 nor UTF-16 with a byte order mark".into() });
     }
     Ok(text)
@@ -82,16 +84,18 @@ pub fn decode<T: DeserializeOwned + Default>(text: &str) -> Result<T, YamlError>
     let Some(Document { mut value, line, .. }) = documents(text).next().transpose()? else {
         return Ok(T::default());
     };
-    drop_null_fields(&mut value);
+    drop_null_fields(&mut value, &[]);
     serde_path_to_error::deserialize(value).map_err(|error| YamlError { line, problem: error.to_string() })
 }
 
-fn drop_null_fields(value: &mut Value) {
+/// As the API server does with a field that is left blank. What is under the keys in `verbatim` stays as it is.
+pub fn drop_null_fields(value: &mut Value, verbatim: &[&str]) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_null_fields),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_null_fields(item, verbatim)),
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_null_fields);
+            let open = fields.iter_mut().filter(|(name, _)| !verbatim.contains(&name.as_str()));
+            open.for_each(|(_, field)| drop_null_fields(field, verbatim));
         }
         _ => {}
     }

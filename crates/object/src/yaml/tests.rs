@@ -30,6 +30,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         assert_eq!(values(&saved), [json!({"a": "grüße\nagain\n"}), json!({"b": 1})]);
     }
     assert_eq!(read(b"a: 1\nb: gr\xfc\n").unwrap_err().line, 2);
+    assert!(read(b"\0a\0:\0 \x001").unwrap_err().problem.contains("UTF-16"));
 }
 
 #[test]

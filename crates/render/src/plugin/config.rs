@@ -138,6 +138,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_file_reads_the_same_however_it_was_saved() {
+        let clean = format!("kind: {KIND}\nmetadata:\n  name: grüße\nspec:\n  generate:\n    command: [x]\n");
+        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let texts = [format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"), format!("---\n# a\n---\n{clean}---")];
+        for saved in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+            assert_eq!(Config::parse(&saved).unwrap().name(), "grüße");
+        }
+    }
+
+    #[test]
     fn a_plugin_is_named_with_its_version_or_refused_with_the_field() {
         let cases = [
             ("metadata: {name: a}\nspec: {generate: {command: [sleep, 1]}}", Ok("a")),
