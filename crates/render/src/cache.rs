@@ -7,7 +7,7 @@ use std::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -41,7 +41,7 @@ pub(crate) struct Entry {
 struct Slot {
     entry: Arc<Entry>,
     inputs: Arc<[Input]>,
-    last_used: u64,
+    last_used: Instant,
     size: usize,
 }
 
@@ -56,7 +56,6 @@ struct State {
     /// The most recently added comes first.
     lists: HashMap<Key, Vec<Weak<[Input]>>>,
     slots: HashMap<Key, Slot>,
-    clock: u64,
     bytes_since_sweep: usize,
 }
 
@@ -78,10 +77,9 @@ impl Cache {
     }
 
     pub(crate) fn get(&self, key: Key) -> Option<Arc<Entry>> {
-        let State { slots, clock, .. } = &mut *self.state.lock();
-        let slot = slots.get_mut(&key)?;
-        *clock += 1;
-        slot.last_used = *clock;
+        let mut state = self.state.lock();
+        let slot = state.slots.get_mut(&key)?;
+        slot.last_used = Instant::now();
         Some(slot.entry.clone())
     }
 
@@ -94,13 +92,18 @@ impl Cache {
         lists.insert(0, Arc::downgrade(&inputs));
         let outcome = entry.outcome.as_ref().map_or_else(|failure| failure.message.len(), |(_, output)| output.size());
         let size = outcome + 2 * size_of_val(&*inputs) + size_of::<(Slot, Entry, Output)>();
-        state.clock += 1;
-        let slot = Slot { entry: Arc::new(entry), inputs, last_used: state.clock, size };
+        let slot = Slot { entry: Arc::new(entry), inputs, last_used: Instant::now(), size };
         state.slots.insert(key, slot);
         state.bytes_since_sweep += size;
         if state.bytes_since_sweep > IDLE_BYTES / 4 {
             state.sweep(IDLE_BYTES);
         }
+    }
+
+    pub(crate) fn forget_idle(&self, lifetime: Duration) {
+        let mut state = self.state.lock();
+        state.slots.retain(|_, slot| !slot.is_idle() || slot.last_used.elapsed() < lifetime);
+        state.sweep(IDLE_BYTES);
     }
 
     /// Identical renders take turns, so that all but the first find the answer cached.
@@ -160,5 +163,8 @@ mod tests {
         assert_eq!([0, 1, 70, 90, 99].map(is_kept), [true, false, false, true, true]);
         let state = cache.state.lock();
         assert!(state.slots.len() <= 22 && state.lists.len() == state.slots.len());
+        drop(state);
+        cache.forget_idle(Duration::ZERO);
+        assert_eq!([0, 99].map(is_kept), [true, false]);
     }
 }

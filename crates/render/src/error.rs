@@ -72,7 +72,7 @@ impl From<SourceError> for Failure {
 
 impl From<ProgramError> for Failure {
     fn from(error: ProgramError) -> Self {
-        Self::content(error)
+        if error.is_transient() { Self::unreachable(error) } else { Self::content(error) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures::future::join_all;
@@ -109,6 +109,11 @@ impl Renderer {
         let limit = settings.render.parallelism;
         let is_same = limit == current.settings.render.parallelism;
         *current = Configuration::new(settings, if is_same { current.lanes.clone() } else { Lanes::new(limit).into() });
+    }
+
+    /// Drops the outputs that no app holds, and that nobody has asked for within `lifetime`.
+    pub fn forget_idle(&self, lifetime: Duration) {
+        self.0.cache.forget_idle(lifetime);
     }
 
     pub fn cache_counts(&self) -> CacheCounts {

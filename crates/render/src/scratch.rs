@@ -1,25 +1,24 @@
 //! Private directories in which tools run.
 
 use std::{
-    fs::{self, DirBuilder},
-    io,
-    os::unix::fs::DirBuilderExt,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
-use trueup_source::{Fence, program::Program};
+use trueup_source::{Fence, disk, program::Program};
 
 /// Far above what the largest charts take. A template can ask for any amount, and we share the tool's container.
 const MAX_TOOL_MEMORY: u64 = 4 << 30;
 
 /// Makes `root` an empty directory that only this user can enter. What a killed process left there goes.
 pub(crate) fn reset(root: &Path) -> io::Result<PathBuf> {
-    if root.exists() {
-        fs::remove_dir_all(root)?;
+    disk::remove(root)?;
+    match disk::make_private(root) {
+        // Each render says so, until there is room.
+        Err(error) if disk::is_full(&error) => std::path::absolute(root),
+        made => made.and_then(|()| root.canonicalize()),
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(root)?;
-    root.canonicalize()
 }
 
 /// Removed when dropped.
@@ -28,7 +27,7 @@ pub(crate) struct Scratch(TempDir);
 impl Scratch {
     pub(crate) fn new(root: &Path) -> io::Result<Self> {
         // The data directory may be lost while we run.
-        DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        disk::make_private(root)?;
         let scratch = Self(TempDir::new_in(root)?);
         fs::create_dir(scratch.repository())?;
         Ok(scratch)

@@ -30,7 +30,7 @@ pub fn unpack_tar(tar: impl Read, destination: &Path, max_bytes: u64) -> Result<
 
 /// The archive's files, and their weight in a cache. Symlinks are not checked yet.
 pub(crate) fn read_tar(tar: impl Read, root: Root, max_bytes: u64, scratch: &Path) -> Result<(Snapshot, usize)> {
-    let invalid = |error: io::Error| SourceError::Archive(error.to_string());
+    let invalid = |error: io::Error| SourceError::full_or(error, SourceError::Archive);
     let mut builder = Builder::new(scratch)?;
     let allowance = std::cell::Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(Rationed { source: tar, allowance: &allowance });

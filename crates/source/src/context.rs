@@ -11,12 +11,12 @@ use trueup_model::settings::SourceSettings;
 use trueup_model::{Credentials, Settings};
 
 use crate::client::Clients;
+use crate::disk;
 use crate::git::Mirrors;
 use crate::remote::{Remote, RepoId, Route};
 
 /// Names the layout of the directory. A new layout gets a new name, and starts empty.
 const DIRECTORY: &str = "sources-v1";
-const IDLE_REMOTE_LIFETIME: Duration = Duration::from_secs(3600);
 
 /// The part that outlives a change of settings.
 pub(crate) struct Workspace {
@@ -41,15 +41,31 @@ impl Workspace {
         let directory = std::path::absolute(&directory).unwrap_or(directory);
         let scratch = directory.join("scratch");
         // What a killed process left behind. It is usually absent.
-        let _ = std::fs::remove_dir_all(&scratch);
-        Self {
+        let _ = disk::remove(&scratch);
+        let workspace = Self {
             mirrors: Mirrors::new(directory.join("git")),
             clients: Clients::default(),
             moves: broadcast::Sender::new(256),
             scratch,
             directory,
             remotes: Mutex::default(),
+        };
+        workspace.clear_the_way();
+        workspace
+    }
+
+    /// Removes files that stand where our directories belong. Blocks.
+    pub(crate) fn clear_the_way(&self) {
+        for place in [&self.directory, &self.directory.join("git"), &self.scratch] {
+            if !place.is_dir() {
+                let _ = std::fs::remove_file(place);
+            }
         }
+    }
+
+    pub(crate) fn forget_idle_remotes(&self, lifetime: Duration) {
+        let is_in_use = |remote: &Arc<Remote>| Arc::strong_count(remote) > 1;
+        self.remotes.lock().last_used.retain(|_, (remote, used)| is_in_use(remote) || used.elapsed() < lifetime);
     }
 
     pub(crate) fn remotes(&self) -> Vec<Arc<Remote>> {
@@ -76,8 +92,6 @@ impl Context {
             *used = Instant::now();
             return remote.clone();
         }
-        let is_in_use = |remote: &Arc<Remote>| Arc::strong_count(remote) > 1;
-        remotes.last_used.retain(|_, (remote, used)| is_in_use(remote) || used.elapsed() < IDLE_REMOTE_LIFETIME);
         remotes.made += 1;
         let mut remote = Remote::new(remotes.made, route.clone());
         if let Some((sibling, _)) = remotes.last_used.values().find(|(other, _)| other.id == remote.id) {

@@ -35,6 +35,8 @@ pub enum SourceError {
     Archive(String),
     #[error("local storage failed: {0}")]
     Storage(String),
+    #[error("the data directory is full: {0}")]
+    DiskFull(String),
     #[error("submodule {path}: {cause}")]
     Submodule { path: String, cause: Box<SourceError> },
     #[error("source integrity check failed for {repo}: {problem}")]
@@ -47,7 +49,8 @@ impl SourceError {
     /// Whether trying again may help though nobody changes anything.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable { .. } | Self::Storage(_) => true,
+            Self::Unreachable { .. } | Self::Storage(_) | Self::DiskFull(_) => true,
+            Self::Program(cause) => cause.is_transient(),
             Self::Submodule { cause, .. } => cause.is_transient(),
             _ => false,
         }
@@ -55,6 +58,11 @@ impl SourceError {
 
     pub(crate) fn storage(cause: impl Display) -> Self {
         Self::Storage(cause.to_string())
+    }
+
+    /// For a copy that may fail at either end: a full disk says nothing about what was read.
+    pub(crate) fn full_or(error: std::io::Error, other: impl FnOnce(String) -> Self) -> Self {
+        if crate::disk::is_full(&error) { Self::DiskFull(error.to_string()) } else { other(error.to_string()) }
     }
 
     pub(crate) fn path(path: &str, problem: &'static str) -> Self {

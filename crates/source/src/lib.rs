@@ -6,13 +6,14 @@
 //!   read only with credentials that the server has accepted.
 //! - Credentials appear in no argument, URL, error or log.
 //! - A server that hangs holds up only its own repositories, and only until a timeout.
-//! - The data directory is a cache: what is lost or damaged there is fetched again.
+//! - The data directory is a cache: what is lost or damaged there is fetched again, and what is not in use goes.
 //! - No path, symlink or archive entry leads out of a snapshot's root.
 
 pub mod archive;
 mod browse;
 mod client;
 mod context;
+pub mod disk;
 mod error;
 mod fence;
 mod git;

@@ -53,6 +53,17 @@ pub enum ProgramError {
     Failed { program: String, code: Option<i32>, stderr: String },
 }
 
+impl ProgramError {
+    /// Whether the machine is at fault, and not the program's input.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Start { .. } => true,
+            Self::Failed { stderr, .. } => crate::disk::is_said_to_be_full(stderr),
+            _ => false,
+        }
+    }
+}
+
 fn ending(code: Option<i32>) -> String {
     code.map_or_else(|| "was killed by a signal".to_owned(), |code| format!("failed with exit status {code}"))
 }

@@ -86,8 +86,14 @@ pub(crate) struct Memo<K: Hash + Eq, T> {
 }
 
 struct Weighed<K: Hash + Eq, T> {
-    by_key: LruCache<K, (Arc<Shared<T>>, usize)>,
+    by_key: LruCache<K, Slot<T>>,
     total: usize,
+}
+
+struct Slot<T> {
+    shared: Arc<Shared<T>>,
+    weight: usize,
+    used: Instant,
 }
 
 impl<K: Hash + Eq + Clone, T> Memo<K, T> {
@@ -97,11 +103,12 @@ impl<K: Hash + Eq + Clone, T> Memo<K, T> {
 
     pub(crate) fn entry(&self, key: &K) -> Arc<Shared<T>> {
         let mut entries = self.entries.lock();
-        if let Some((shared, _)) = entries.by_key.get(key) {
-            return shared.clone();
+        if let Some(slot) = entries.by_key.get_mut(key) {
+            slot.used = Instant::now();
+            return slot.shared.clone();
         }
         let shared = Arc::<Shared<T>>::default();
-        entries.by_key.put(key.clone(), (shared.clone(), ENTRY_WEIGHT));
+        entries.by_key.put(key.clone(), Slot { shared: shared.clone(), weight: ENTRY_WEIGHT, used: Instant::now() });
         entries.total += ENTRY_WEIGHT;
         entries.shrink_to(self.budget);
         shared
@@ -111,19 +118,27 @@ impl<K: Hash + Eq + Clone, T> Memo<K, T> {
         let mut entries = self.entries.lock();
         // One huge value must not push out all the others.
         let new = ENTRY_WEIGHT + bytes.min(self.budget / 4);
-        if let Some(old) = entries.by_key.get_mut(key).map(|(_, weight)| std::mem::replace(weight, new)) {
+        if let Some(old) = entries.by_key.peek_mut(key).map(|slot| std::mem::replace(&mut slot.weight, new)) {
             entries.total = entries.total - old + new;
             entries.shrink_to(self.budget);
         }
+    }
+
+    pub(crate) fn forget_idle(&self, lifetime: Duration) {
+        self.entries.lock().forget_while(|_, oldest| oldest.used.elapsed() >= lifetime);
     }
 }
 
 impl<K: Hash + Eq, T> Weighed<K, T> {
     fn shrink_to(&mut self, budget: usize) {
-        while self.total > budget
-            && let Some((_, (_, weight))) = self.by_key.pop_lru()
+        self.forget_while(|total, _| total > budget);
+    }
+
+    fn forget_while(&mut self, goes: impl Fn(usize, &Slot<T>) -> bool) {
+        while self.by_key.peek_lru().is_some_and(|(_, oldest)| goes(self.total, oldest))
+            && let Some((_, slot)) = self.by_key.pop_lru()
         {
-            self.total -= weight;
+            self.total -= slot.weight;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
@@ -83,6 +83,25 @@ impl Sources {
     pub fn configure(&self, settings: Arc<Settings>, credentials: Arc<Credentials>) {
         let mut context = self.0.context.write();
         (context.settings, context.credentials) = (settings, credentials);
+    }
+
+    /// Lets go, in memory and on disk, of what nobody has asked for within `lifetime`.
+    pub async fn forget_idle(&self, lifetime: Duration) {
+        let (inner, context) = (self.0.clone(), self.context());
+        let workspace = context.workspace.clone();
+        let in_use = blocking(move || {
+            inner.snapshots.forget_idle(lifetime);
+            inner.dependencies.forget_idle(lifetime);
+            inner.verifier.forget_idle(lifetime);
+            workspace.forget_idle_remotes(lifetime);
+            workspace.clear_the_way();
+            Ok(workspace.mirrors.remove_unused(lifetime))
+        });
+        for mirror in in_use.await.unwrap_or_default() {
+            if let Err(error) = mirror.collect(lifetime, context.limits().exec_timeout).await {
+                tracing::warn!(%error, "could not collect the garbage in a copy of a Git repository");
+            }
+        }
     }
 
     pub(crate) fn context(&self) -> Context {

@@ -21,15 +21,16 @@ struct Checkout {
     fresh_since: Instant,
     /// One for each repository that was read.
     stores: Vec<Arc<dyn Contents>>,
+    leases: Vec<Arc<ContentId>>,
     weight: usize,
 }
 
 /// The snapshot, and its weight in a cache.
 pub(crate) async fn snapshot(git: Git<'_>, target: &Target, fresh_since: Instant) -> Result<(Snapshot, usize)> {
-    let mut checkout = Checkout { fresh_since, stores: Vec::new(), weight: 0 };
+    let mut checkout = Checkout { fresh_since, stores: Vec::new(), leases: Vec::new(), weight: 0 };
     let root = checkout.tree(git, target, 0).await?;
     let large_files = if git.remote.route.access.enable_lfs { LargeFiles::Contents } else { LargeFiles::Pointers };
-    Ok((Snapshot::new(root, large_files, checkout.stores), checkout.weight))
+    Ok((Snapshot::new(root, large_files, checkout.stores).holding(checkout.leases), checkout.weight))
 }
 
 impl Checkout {
@@ -37,14 +38,16 @@ impl Checkout {
         Box::pin(async move {
             let load = || async {
                 let (objects, commit) = (git.obtain(target, History::Configured).await?, target.commit);
-                blocking(move || objects.tree_of(commit)).await
+                let lease = objects.lease(target.tip());
+                Ok((lease, blocking(move || objects.tree_of(commit)).await?))
             };
-            let (root, weight) = match load().await {
+            let (lease, (root, weight)) = match load().await {
                 // The failed read has marked the mirror as damaged, so this fetches anew.
                 Err(SourceError::Storage(_)) => load().await?,
                 outcome => outcome?,
             };
             self.weight += weight;
+            self.leases.push(lease);
             self.stores.push(root.contents.clone());
             if git.remote.route.access.enable_lfs {
                 fetch_large_files(git, &root, target.commit).await?;

@@ -12,6 +12,7 @@ enum Cause {
     Denied,
     NoRepository,
     Unreachable,
+    DiskFull,
     LocalDamage,
 }
 
@@ -51,7 +52,15 @@ const SIGNS: [(Cause, &[&str]); 9] = [
     ),
     (
         Cause::Unreachable,
-        &["unable to access '", "unable to connect", "could not resolve", "connection ", "timed out", "rpc failed"],
+        &[
+            "unable to access '",
+            "unable to connect",
+            "could not resolve",
+            "connection ",
+            "timed out",
+            "rpc failed",
+            "early eof",
+        ],
     ),
     (
         Cause::LocalDamage,
@@ -76,6 +85,9 @@ fn cause_of(stderr: &str) -> Option<Cause> {
     let lower = stderr.to_lowercase();
     // The server's own troubles are relayed with this prefix, and are no reason to start our copy afresh.
     let local: String = lower.lines().filter(|line| !line.contains("remote")).collect();
+    if crate::disk::is_said_to_be_full(&local) {
+        return Some(Cause::DiskFull);
+    }
     let fits = |(cause, signs): &&(Cause, &[&str])| {
         signs.iter().any(|sign| if *cause == Cause::LocalDamage { &local } else { &lower }.contains(sign))
     };
@@ -85,8 +97,9 @@ fn cause_of(stderr: &str) -> Option<Cause> {
 pub(super) fn explain(route: &Route, error: ProgramError) -> SourceError {
     let repo = route.shown();
     let stderr = match error {
-        ProgramError::Failed { stderr, .. } => stderr,
+        ProgramError::Failed { stderr, code: Some(_), .. } => stderr,
         ProgramError::TimedOut { .. } => return SourceError::Unreachable { repo, cause: error.to_string() },
+        ProgramError::Failed { .. } => return SourceError::Unreachable { repo, cause: "git was killed".to_owned() },
         _ => return error.into(),
     };
     let lines: Vec<_> =
@@ -106,6 +119,8 @@ pub(super) fn explain(route: &Route, error: ProgramError) -> SourceError {
         Some(Cause::NoRepository) => route.not_found("repository"),
         // Without the time that curl adds, the condition stays the same from one poll to the next.
         Some(Cause::Unreachable) => SourceError::Unreachable { repo, cause: without_duration(&cause) },
+        // Git names a temporary file.
+        Some(Cause::DiskFull) => SourceError::DiskFull(format!("there is no space left for {repo}")),
         Some(Cause::LocalDamage) => SourceError::Storage(cause),
         None => route.unreadable(cause),
     }
@@ -133,6 +148,9 @@ mod tests {
             ("fatal: unable to access 'http://h/': The requested URL returned error: 503", Some(Cause::Unreachable)),
             ("fatal: repository 'http://h/a.git/' not found", Some(Cause::NoRepository)),
             ("fatal: Unable to create '/d/shallow.lock': File exists.", Some(Cause::LocalDamage)),
+            ("fatal: write error: No space left on device\nfatal: early EOF", Some(Cause::DiskFull)),
+            ("remote: fatal: write error: No space left on device", None),
+            ("fatal: early EOF\nfatal: fetch-pack: invalid index-pack output", Some(Cause::Unreachable)),
             ("remote: aborting due to possible repository corruption on the remote side.", None),
             ("fatal: remote error: upload-pack: not our ref 1234", None),
             ("git: 'lfs' is not a git command. See 'git --help'.", Some(Cause::Missing("git-lfs"))),

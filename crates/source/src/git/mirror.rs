@@ -1,10 +1,10 @@
 //! The bare repository that we keep for one URL. It is only a cache: when it is lost or damaged, it starts again empty.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -12,6 +12,7 @@ use trueup_model::RepoUrl;
 
 use super::environment::GitEnvironment;
 use super::objects::Objects;
+use crate::disk;
 use crate::error::{Result, SourceError};
 use crate::program::Program;
 use crate::snapshot::tree::{ContentId, Contents};
@@ -44,22 +45,22 @@ auto = 0
 
 pub(crate) struct Mirrors {
     directory: PathBuf,
-    by_address: Mutex<HashMap<String, Weak<Mirror>>>,
+    by_address: Mutex<HashMap<String, Arc<Mirror>>>,
+    since: Instant,
 }
 
 impl Mirrors {
     pub(crate) fn new(directory: PathBuf) -> Self {
-        Self { directory, by_address: Mutex::default() }
+        Self { directory, by_address: Mutex::default(), since: Instant::now() }
     }
 
     /// By the URL as it is written: on some servers, two spellings are two repositories.
     pub(super) fn of(&self, url: &RepoUrl) -> Arc<Mirror> {
         let mut mirrors = self.by_address.lock();
-        if let Some(mirror) = mirrors.get(&url.address).and_then(Weak::upgrade) {
-            return mirror;
+        if let Some(mirror) = mirrors.get(&url.address) {
+            return mirror.clone();
         }
-        mirrors.retain(|_, mirror| mirror.strong_count() > 0);
-        let neighbour = mirrors.values().filter_map(Weak::upgrade).find(|mirror| mirror.server == url.authority);
+        let neighbour = mirrors.values().find(|mirror| mirror.server == url.authority);
         let mirror = Arc::new(Mirror {
             directory: self.directory.join(ContentId::of(&[url.address.as_bytes()]).to_string()),
             server: url.authority.clone(),
@@ -67,17 +68,37 @@ impl Mirrors {
             writing: tokio::sync::Mutex::default(),
             objects: Mutex::default(),
         });
-        mirrors.insert(url.address.clone(), Arc::downgrade(&mirror));
+        mirrors.insert(url.address.clone(), mirror.clone());
         mirror
+    }
+
+    /// Removes the copies that neither a remote nor a snapshot holds, and returns the others. Those of an earlier
+    /// process get `lifetime` to be asked for. Blocks.
+    pub(crate) fn remove_unused(&self, lifetime: Duration) -> Vec<Arc<Mirror>> {
+        let mut mirrors = self.by_address.lock();
+        mirrors.retain(|_, mirror| {
+            Arc::strong_count(mirror) > 1 || mirror.objects.lock().as_ref().is_some_and(|it| Arc::strong_count(it) > 1)
+        });
+        let in_use: HashSet<_> = mirrors.values().map(|mirror| &mirror.directory).collect();
+        let present = disk::children(&self.directory).map(|entry| entry.path());
+        let unused: Vec<_> =
+            present.filter(|path| self.since.elapsed() >= lifetime && !in_use.contains(path)).collect();
+        // Out of the way first, as the repository may be asked for again at any moment.
+        let set_aside = |path: &PathBuf| fs::rename(path, path.with_extension("unused")).is_ok();
+        let (unused, in_use) =
+            (Vec::from_iter(unused.into_iter().filter(set_aside)), mirrors.values().cloned().collect());
+        drop(mirrors);
+        unused.iter().for_each(|path| drop(disk::remove(&path.with_extension("unused"))));
+        in_use
     }
 }
 
 pub(crate) struct Mirror {
-    directory: PathBuf,
+    pub(super) directory: PathBuf,
     server: String,
     pub(super) turns: Arc<Semaphore>,
-    /// Held by whoever changes the directory.
-    pub(super) writing: tokio::sync::Mutex<()>,
+    /// Held by whoever changes the directory. It holds the size after the last collection.
+    pub(super) writing: tokio::sync::Mutex<u64>,
     objects: Mutex<Option<Arc<Objects>>>,
 }
 
@@ -97,8 +118,8 @@ impl Mirror {
             None if is_intact => {}
             _ => {
                 earlier.inspect(|objects| objects.mark_damaged());
-                self.create()
-                    .map_err(|error| SourceError::Storage(format!("{}: {error}", self.directory.display())))?;
+                let other = |cause| SourceError::Storage(format!("{}: {cause}", self.directory.display()));
+                self.create().map_err(|error| SourceError::full_or(error, other))?;
             }
         }
         let objects = Arc::new(Objects::open(&self.directory)?);
@@ -109,10 +130,10 @@ impl Mirror {
     fn create(&self) -> std::io::Result<()> {
         if self.directory.exists() {
             tracing::warn!(directory = %self.directory.display(), "replacing a damaged copy of a Git repository");
-            fs::remove_dir_all(&self.directory)?;
+            disk::remove(&self.directory)?;
         }
-        fs::create_dir_all(self.directory.join("objects/pack"))?;
-        fs::create_dir_all(self.directory.join("refs"))?;
+        disk::make_private(&self.directory.join("objects/pack"))?;
+        disk::make_private(&self.directory.join("refs"))?;
         fs::write(self.directory.join("HEAD"), "ref: refs/heads/unborn\n")?;
         fs::write(self.directory.join("config"), CONFIG)
     }
@@ -129,7 +150,7 @@ impl Mirror {
 
     /// Joins the small packs that fetches leave, once the caller lets go of `writing`.
     pub(super) fn tidy(self: &Arc<Self>, timeout: Duration) {
-        let files = fs::read_dir(self.directory.join("objects/pack")).into_iter().flatten().flatten();
+        let files = disk::children(&self.directory.join("objects/pack"));
         if files.filter(|file| file.path().extension().is_some_and(|it| it == "pack")).count() < PACKS_BEFORE_MERGE {
             return;
         }

@@ -1,11 +1,13 @@
 //! Git: the `git` program lists and fetches, and we read the objects ourselves.
 
 mod checkout;
+mod collect;
 mod environment;
 mod failure;
 mod merge;
 mod mirror;
 mod objects;
+mod packs;
 mod refs;
 
 use std::path::Path;
@@ -218,8 +220,13 @@ impl Git<'_> {
                     objects = prepare().await?;
                     fetch().await?;
                 }
+                Err(full @ SourceError::DiskFull(_)) => {
+                    mirror.remove_drafts();
+                    return Err(full);
+                }
                 outcome => outcome?,
             }
+            objects.reload();
             mirror.tidy(self.context.limits().exec_timeout);
         }
         Ok(Some(objects).filter(|objects| is_there(objects)))

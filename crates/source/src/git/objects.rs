@@ -1,8 +1,9 @@
 //! Reads a bare repository's objects, without a child process.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -13,6 +14,7 @@ use gix::objs::{CommitRef, Exists, Find, FindHeader, Kind, TreeRefIter};
 use gix::odb::Store;
 use parking_lot::Mutex;
 
+use super::packs::Packs;
 use crate::error::{Result, SourceError};
 use crate::snapshot::tree::{ContentId, Contents, Dir, ITEM_WEIGHT, Item, LargeFiles, Node, check_extent};
 
@@ -34,7 +36,9 @@ pub(crate) struct Objects {
     directory: PathBuf,
     store: Arc<Store>,
     damaged: AtomicBool,
+    packs: Packs,
     loaded: Mutex<Loaded>,
+    leases: Mutex<Vec<Weak<ContentId>>>,
 }
 
 /// The directories that some snapshot still holds, so that a new commit costs only what it changed.
@@ -61,17 +65,67 @@ impl Objects {
         };
         let store = Store::at_opts(directory.join("objects"), HASH, &mut std::iter::empty(), options);
         let store = Arc::new(store.map_err(SourceError::storage)?);
-        Ok(Self { directory: directory.to_owned(), store, damaged: AtomicBool::new(false), loaded: Mutex::default() })
+        Ok(Self {
+            directory: directory.to_owned(),
+            store,
+            damaged: AtomicBool::new(false),
+            packs: Packs::new(directory),
+            loaded: Mutex::default(),
+            leases: Mutex::default(),
+        })
+    }
+
+    /// gix trusts an index, and panics on one that is corrupt.
+    fn warily<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(read)).inspect_err(|_| self.mark_damaged()).ok()
+    }
+
+    /// For after a program has changed the packs. Lets go of those that are gone.
+    pub(super) fn reload(&self) {
+        if self.packs.are_intact_now() {
+            // A miss makes gix look at the directory again.
+            self.has(ContentId([0xff; 20]));
+        } else {
+            self.mark_damaged();
+        }
+    }
+
+    /// The commit or tag is not collected while the answer is held.
+    pub(super) fn lease(&self, tip: ContentId) -> Arc<ContentId> {
+        let (lease, mut leases) = (Arc::new(tip), self.leases.lock());
+        if leases.len() == leases.capacity() {
+            leases.retain(|lease| lease.strong_count() > 0);
+        }
+        leases.push(Arc::downgrade(&lease));
+        lease
+    }
+
+    pub(super) fn leased(&self) -> HashSet<ContentId> {
+        self.leases.lock().iter().filter_map(Weak::upgrade).map(|tip| *tip).collect()
+    }
+
+    /// Where the LFS files of these commits are.
+    pub(super) fn large_files_of(self: &Arc<Self>, tips: &HashSet<ContentId>) -> Result<HashSet<PathBuf>> {
+        let roots: Vec<_> = tips.iter().map(|tip| Ok(Node::Dir(self.tree_of(*tip)?.0))).collect::<Result<_>>()?;
+        let (mut pending, mut seen, mut found) = (Vec::from_iter(&roots), HashSet::new(), HashSet::new());
+        while let Some(node) = pending.pop() {
+            match node {
+                _ if !seen.insert(node.entry().id) => {}
+                Node::File(file) => found.extend(self.large_file(file.id, LargeFiles::Contents)?.map(|(path, _)| path)),
+                _ => pending.extend(node.items().iter().map(|item| &item.node)),
+            }
+        }
+        Ok(found)
     }
 
     pub(super) fn has(&self, id: ContentId) -> bool {
-        self.store.to_cache_arc().exists(&object_id(id))
+        self.warily(|| self.store.to_cache_arc().exists(&object_id(id))).unwrap_or(false)
     }
 
     /// The one object that starts with these hex digits.
     pub(super) fn complete(&self, prefix: &str) -> Option<ContentId> {
         let prefix = gix::hash::Prefix::from_hex(prefix).ok()?;
-        Some(content_id(&self.store.to_handle_arc().lookup_prefix(prefix, None).ok()??.ok()?))
+        Some(content_id(&self.warily(|| self.store.to_handle_arc().lookup_prefix(prefix, None))?.ok()??.ok()?))
     }
 
     pub(super) fn mark_damaged(&self) {
@@ -84,14 +138,19 @@ impl Objects {
     }
 
     fn length(&self, id: ContentId) -> Result<u64> {
-        let header = self.store.to_cache_arc().try_header(&object_id(id)).map_err(|error| self.damage(id, error))?;
+        let header = self.warily(|| self.store.to_cache_arc().try_header(&object_id(id))).unwrap_or(Ok(None));
+        let header = header.map_err(|error| self.damage(id, error))?;
         Ok(header.ok_or_else(|| self.damage(id, "it is missing"))?.size)
     }
 
     pub(crate) fn object(&self, id: ContentId) -> Result<(Kind, Vec<u8>)> {
         let mut buffer = Vec::new();
-        match self.store.to_cache_arc().try_find(&object_id(id), &mut buffer) {
-            Ok(Some(object)) => Ok((object.kind, object.data.to_vec())),
+        let find = || {
+            let found = self.store.to_cache_arc().try_find(&object_id(id), &mut buffer);
+            found.map(|found| found.map(|object| (object.kind, object.data.to_vec())))
+        };
+        match self.warily(find).unwrap_or(Ok(None)) {
+            Ok(Some(object)) => Ok(object),
             Ok(None) => Err(self.damage(id, "it is missing")),
             Err(_) if self.length(id)? > MAX_OBJECT_BYTES => {
                 Err(SourceError::too_many_bytes(format!("Git object {id}"), MAX_OBJECT_BYTES))
@@ -208,7 +267,7 @@ impl Contents for Objects {
     }
 
     fn is_damaged(&self) -> bool {
-        self.damaged.load(Ordering::Relaxed)
+        self.damaged.load(Ordering::Relaxed) || !self.packs.are_intact()
     }
 }
 

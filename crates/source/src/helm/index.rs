@@ -1,7 +1,7 @@
 //! Reads a Helm repository's `index.yaml` as it arrives. Memory holds a line for each chart; the versions go to a file.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Read, Seek};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -38,7 +38,7 @@ pub(super) enum IndexError {
 
 impl Index {
     pub(super) fn read(yaml: impl Read, scratch: &Path) -> Result<Self, IndexError> {
-        fs::create_dir_all(scratch)?;
+        crate::disk::make_private(scratch)?;
         let mut file = BufWriter::new(tempfile::tempfile_in(scratch)?);
         let mut events = Events(Parser::new_from_fallible_iter(characters(yaml)));
         let mut charts = None;

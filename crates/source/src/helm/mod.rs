@@ -9,8 +9,8 @@ use std::time::Instant;
 use bytes::Bytes;
 use http::header::{ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED};
 use http::{HeaderMap, Method, StatusCode};
-use index::Index;
 pub(crate) use index::Release;
+use index::{Index, IndexError};
 use parking_lot::Mutex;
 use trueup_model::Transport;
 use trueup_version::{Constraint, parse_version};
@@ -226,7 +226,10 @@ impl Charts<'_> {
         let conditions = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)].into_iter().find_map(condition);
         let download = Download::start(route, response, "index.yaml", self.context.limits().max_index_bytes)?;
         let (scratch, repo) = (self.context.workspace.scratch.clone(), route.shown());
-        let invalid = |error: index::IndexError| SourceError::Unreadable { repo, problem: error.to_string() };
+        let invalid = |error: IndexError| match error {
+            IndexError::Storage(_) => SourceError::storage(error),
+            _ => SourceError::Unreadable { repo, problem: error.to_string() },
+        };
         let index = download.parse(move |yaml| Index::read(yaml, &scratch).map_err(invalid)).await?;
         Ok(Arc::new(Listing { index, conditions: conditions.into_iter().collect(), chosen: Mutex::default() }))
     }

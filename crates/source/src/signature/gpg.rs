@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::policy::Verdict;
 use crate::error::{Result, SourceError};
 use crate::program::Program;
+use crate::snapshot::tree::ContentId;
 
 /// gpg's status words for a signature that must not count.
 const REFUSALS: [(&str, &str); 5] = [
@@ -33,13 +34,16 @@ pub struct PublicKey {
 
 pub(crate) struct Keyring {
     home: TempDir,
+    /// Of the file that holds the keys, as it was imported.
+    digest: Option<ContentId>,
 }
 
 impl Keyring {
     /// A key that gpg cannot read is left out, and its signatures then count as those of an unknown key.
     pub(crate) async fn import(keys: &[String], scratch: &Path, timeout: Duration) -> Result<Self> {
-        let home = fs::create_dir_all(scratch).and_then(|()| TempDir::new_in(scratch)).map_err(SourceError::storage)?;
-        let keyring = Self { home };
+        let home =
+            crate::disk::make_private(scratch).and_then(|()| TempDir::new_in(scratch)).map_err(SourceError::storage)?;
+        let keyring = Self { home, digest: None };
         // An options file of its own keeps newer versions from choosing their key daemon.
         fs::write(keyring.home.path().join("common.conf"), "").map_err(SourceError::storage)?;
         let mut import = keyring.gpg(timeout).arg("--import");
@@ -49,11 +53,15 @@ impl Keyring {
             import = import.arg(file);
         }
         import.run_to_any_end().await?;
-        Ok(keyring)
+        Ok(Self { digest: keyring.digest_now(), ..keyring })
     }
 
-    pub(super) fn exists(&self) -> bool {
-        self.home.path().exists()
+    pub(super) fn is_intact(&self) -> bool {
+        self.home.path().exists() && self.digest_now() == self.digest
+    }
+
+    fn digest_now(&self) -> Option<ContentId> {
+        fs::read(self.home.path().join("pubring.kbx")).ok().map(|keys| ContentId::of(&[&keys]))
     }
 
     pub(super) async fn check(&self, signature: &[u8], signed: &[u8], timeout: Duration) -> Result<Verdict> {

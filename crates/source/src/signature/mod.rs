@@ -39,6 +39,10 @@ impl Verifier {
         Self { keyrings: Memo::new(8 << 10), findings: Memo::new(8 << 20), vouched }
     }
 
+    pub(crate) fn forget_idle(&self, lifetime: Duration) {
+        self.findings.forget_idle(lifetime);
+    }
+
     pub(crate) async fn verify(&self, git: Git<'_>, target: &Target, demand: Demand, since: Instant) -> Result<()> {
         let keys: Vec<_> = git.context.credentials.gpg_keys().iter().map(String::as_bytes).collect();
         let circumstances = (git.remote.serial, demand, ContentId::of(&keys));
@@ -61,7 +65,7 @@ impl Verifier {
             let (scratch, timeout) = (&context.workspace.scratch, context.limits().exec_timeout);
             Keyring::import(context.credentials.gpg_keys(), scratch, timeout).await.map(Arc::new)
         };
-        let keyring = self.keyrings.entry(keys).lasting(Instant::now(), |keyring| keyring.exists(), import).await?;
+        let keyring = self.keyrings.entry(keys).lasting(Instant::now(), |keyring| keyring.is_intact(), import).await?;
         let examiner = Examiner { git, objects, keyring, demand };
         examiner.check_tip(target).await?;
         if demand.mode == Mode::Strict {

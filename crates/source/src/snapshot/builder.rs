@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use aws_lc_rs::digest;
 use tempfile::{NamedTempFile, TempPath};
@@ -38,7 +39,7 @@ struct Span {
 
 impl Builder {
     pub(crate) fn new(scratch: &Path) -> Result<Self> {
-        let file = fs::create_dir_all(scratch).and_then(|()| NamedTempFile::new_in(scratch));
+        let file = crate::disk::make_private(scratch).and_then(|()| NamedTempFile::new_in(scratch));
         let file = BufWriter::new(file.map_err(SourceError::storage)?);
         Ok(Self { root: BTreeMap::new(), paths: 0, file, length: 0, spans: HashMap::new() })
     }
@@ -97,7 +98,7 @@ impl Builder {
     pub(crate) fn finish(self) -> Result<(Snapshot, usize)> {
         let weight = self.paths as usize * 2 * ITEM_WEIGHT + (self.length / DISK_DISCOUNT) as usize;
         let path = self.file.into_inner().map_err(SourceError::storage)?.into_temp_path();
-        let contents: Arc<dyn Contents> = Arc::new(Spool { path, spans: self.spans });
+        let contents: Arc<dyn Contents> = Arc::new(Spool { path, spans: self.spans, damaged: AtomicBool::new(false) });
         Ok((Snapshot::new(seal(self.root, &contents)?, LargeFiles::Pointers, vec![contents]), weight))
     }
 
@@ -162,6 +163,7 @@ fn seal(drafts: BTreeMap<Box<str>, Draft>, contents: &Arc<dyn Contents>) -> Resu
 struct Spool {
     path: TempPath,
     spans: HashMap<ContentId, Span>,
+    damaged: AtomicBool,
 }
 
 impl Spool {
@@ -175,7 +177,11 @@ impl Contents for Spool {
         let span = self.span(id)?;
         let mut bytes = vec![0; span.length as usize];
         let read = File::open(&self.path).and_then(|file| file.read_exact_at(&mut bytes, span.start));
-        read.map(|()| bytes).map_err(SourceError::storage)
+        if read.is_ok() && ContentId::truncating(digest::digest(&digest::SHA256, &bytes).as_ref()) == id {
+            return Ok(bytes);
+        }
+        self.damaged.store(true, Ordering::Relaxed);
+        Err(read.map_or_else(SourceError::storage, |()| SourceError::storage("an unpacked file is damaged")))
     }
 
     fn size(&self, id: ContentId, _: LargeFiles) -> Result<u64> {
@@ -183,6 +189,6 @@ impl Contents for Spool {
     }
 
     fn is_damaged(&self) -> bool {
-        !self.path.exists()
+        self.damaged.load(Ordering::Relaxed) || !self.path.exists()
     }
 }

@@ -26,11 +26,17 @@ pub struct Snapshot {
     large_files: LargeFiles,
     /// Every store that a directory reads from: one, and another for each submodule.
     stores: Arc<[Arc<dyn Contents>]>,
+    /// Keeps its commits from being collected.
+    _leases: Arc<[Arc<ContentId>]>,
 }
 
 impl Snapshot {
     pub(crate) fn new(root: Arc<Dir>, large_files: LargeFiles, stores: Vec<Arc<dyn Contents>>) -> Self {
-        Self { root: Node::Dir(root), large_files, stores: stores.into() }
+        Self { root: Node::Dir(root), large_files, stores: stores.into(), _leases: Arc::default() }
+    }
+
+    pub(crate) fn holding(self, leases: Vec<Arc<ContentId>>) -> Self {
+        Self { _leases: leases.into(), ..self }
     }
 
     /// Covers the whole tree.

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use futures::future::join_all;
 
 use super::host::Host;
@@ -127,7 +129,18 @@ async fn a_lost_or_damaged_copy_is_fetched_again() {
         fs::remove_file(path).unwrap();
         fs::write(path, vec![b'x'; length]).unwrap();
     }
-    let harms: [fn(&Lab); 6] = [
+    fn cut_short(path: &Path) {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+        fs::write(path, "").unwrap();
+    }
+    let harms: [fn(&Lab); 9] = [
+        |lab| cut_short(&packs(lab)[0]),
+        |lab| cut_short(&packs(lab)[0].with_extension("idx")),
+        |lab| {
+            let place = mirror(lab);
+            fs::remove_dir_all(&place).unwrap();
+            fs::write(place, "").unwrap();
+        },
         |lab| fs::remove_dir_all(lab.home.path().join("data")).unwrap(),
         |lab| fs::remove_dir_all(mirror(lab).join("objects")).unwrap(),
         |lab| overwrite(&packs(lab)[0]),
@@ -146,6 +159,8 @@ async fn a_lost_or_damaged_copy_is_fetched_again() {
             repo.commit(&[("old/a", "1")]);
             lab.snapshot(&source).await.unwrap();
             harm(&lab);
+            // Packs that were found intact are trusted for a moment.
+            tokio::time::sleep(Duration::from_millis(50)).await;
             if restart {
                 lab.sources = Sources::new(&lab.home.path().join("data"));
             }
@@ -178,6 +193,54 @@ async fn a_long_run_of_commits_and_force_pushes_leaves_few_packs_and_old_snapsho
             assert_eq!(snapshot.read("a").unwrap(), turn.to_string().as_bytes());
         }
         assert_eq!(lab.read(&at(&repo.url(), &first), "a").await, "first");
+    }
+}
+
+/// Text that does not compress.
+fn noise(bytes: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(bytes).collect()
+}
+
+#[tokio::test]
+async fn history_that_was_rewritten_is_collected_unless_a_snapshot_still_reads_it() {
+    for depth in ["0", "1"] {
+        let mut lab = Lab::new();
+        let repo = lab.repo("shop");
+        let (source, root) = (at(&repo.url(), "main"), repo.commit(&[("a", "root")]));
+        lab.secret(&[("url", &repo.url()), ("depth", depth)]);
+        let mut versions = Vec::new();
+        for _ in 0..6 {
+            repo.git(&["reset", "-q", "--hard", &root]);
+            let text = noise(100_000);
+            versions.push((repo.commit(&[("a", &text)]), text, lab.snapshot(&source).await.unwrap()));
+        }
+        let ((dropped, dropped_text, _), (_, text, held)) = (versions.remove(0), versions.remove(0));
+        versions.clear();
+        fs::write(mirror(&lab).join("objects/pack/tmp_pack_left"), noise(500_000)).unwrap();
+        lab.sources.forget_idle(Duration::ZERO).await;
+        let size: u64 = crate::disk::files(&mirror(&lab)).iter().map(|file| file.metadata().unwrap().len()).sum();
+        assert!((50_000..150_000).contains(&size), "{size}");
+        assert!(held.read("a").unwrap() == text.as_bytes());
+        assert!(lab.read(&at(&repo.url(), &dropped), "a").await == dropped_text);
+        assert!(!held.is_damaged());
+    }
+}
+
+#[tokio::test]
+async fn a_copy_goes_once_nothing_has_used_it_for_its_lifetime() {
+    let mut lab = Lab::new();
+    let (repo, place) = (lab.repo("shop"), lab.home.path().join("data/sources-v1/git"));
+    let (source, copies) = (at(&repo.url(), "main"), || fs::read_dir(&place).unwrap().count());
+    repo.commit(&[("a", "1")]);
+    for restart in [false, true] {
+        assert_eq!(lab.read(&source, "a").await, "1");
+        if restart {
+            lab.sources = Sources::new(&lab.home.path().join("data"));
+        }
+        lab.sources.forget_idle(Duration::from_secs(3600)).await;
+        assert_eq!(copies(), 1);
+        lab.sources.forget_idle(Duration::ZERO).await;
+        assert_eq!((copies(), lab.sources.request_counts()), (0, Vec::new()));
     }
 }
 
