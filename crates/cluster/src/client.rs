@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use crate::{
     ApiError, CredentialPlugin, RequestCounts, RequestKind, gate,
     pulse::{Pulse, is_sign_of_life},
-    session::Sessions,
+    session::{Origin, Sessions},
 };
 
 /// Above the API server's own limit of a minute, so that its error is the one that we report.
@@ -67,13 +67,16 @@ impl Cluster {
             let nothing = "found no kubeconfig and no service account; pass --kubeconfig";
             return Config::infer()
                 .await
-                .map(|config| Self::new(config, None))
+                .map(|config| Self::new(config, Origin::Environment))
                 .map_err(|_| ApiError::Credentials(nothing.into()));
         };
+        Ok(Self::new(Self::read(file).await?, Origin::File(file.to_owned())))
+    }
+
+    pub(crate) async fn read(file: &Path) -> Result<Config, ApiError> {
         // A parser's message would quote the lines around the fault, and those may hold a token.
         let unreadable = format!("{} is missing or is not a kubeconfig", file.display());
-        let parsed = Kubeconfig::read_from(file).map_err(|_| ApiError::Credentials(unreadable))?;
-        Ok(Self::new(Self::configure(parsed).await?, None))
+        Self::configure(Kubeconfig::read_from(file).map_err(|_| ApiError::Credentials(unreadable))?).await
     }
 
     /// From the `cluster` and `user` entries of a kubeconfig.
@@ -90,7 +93,7 @@ impl Cluster {
         let mut config = Self::configure(parsed).await?;
         // kube would let NO_PROXY overrule a proxy that is named for this very cluster.
         config.proxy_url = proxy.or(config.proxy_url);
-        Ok(Self::new(config, plugin))
+        Ok(Self::new(config, plugin.map_or(Origin::Fixed, Origin::Plugin)))
     }
 
     async fn configure(kubeconfig: Kubeconfig) -> Result<Config, ApiError> {
@@ -98,10 +101,10 @@ impl Cluster {
         config.map_err(|error| ApiError::Credentials(error.to_string()))
     }
 
-    fn new(mut config: Config, plugin: Option<CredentialPlugin>) -> Self {
+    fn new(mut config: Config, origin: Origin) -> Self {
         // kube would retry a dead aggregated API for minutes.
         config.default_retry = false;
-        let sessions = Sessions::new(config, plugin);
+        let sessions = Sessions::new(config, origin);
         Self {
             connection: Arc::new(Connection { sessions, pulse: Pulse::default(), counts: Mutex::default() }),
             impersonated: None,
@@ -176,6 +179,9 @@ impl Cluster {
             drop(under_way);
             let status = response.status();
             if status.is_success() {
+                if call.is_write() {
+                    self.pulse().echoes.expect(call.path, sent);
+                }
                 return Ok(response);
             }
             if status == StatusCode::UNAUTHORIZED && attempt == 1 && self.sessions().doubt_credential(sent).await {

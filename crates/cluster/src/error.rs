@@ -37,6 +37,22 @@ impl ApiError {
         !matches!(self.code(), Some(400 | 403 | 404 | 413 | 422))
     }
 
+    /// Whether the request has not been judged, because the server is away, overloaded or does not know us.
+    pub fn is_outage(&self) -> bool {
+        const STORAGE: [&str; 3] = ["request timed out", "leader changed", "no leader"];
+        match self {
+            Self::Refused { code: 500, message } => {
+                message.split_once("etcdserver: ").is_some_and(|(_, why)| STORAGE.iter().any(|it| why.starts_with(it)))
+            }
+            // A webhook chooses the code of its refusal.
+            Self::Refused { code, message } => {
+                matches!(code, 401 | 429 | 502..=504) && !message.contains("denied the request")
+            }
+            Self::Unreachable(_) | Self::TimedOut(_) | Self::Credentials(_) => true,
+            Self::Unreadable(_) => false,
+        }
+    }
+
     /// From a `Status` object. A proxy in between may answer with something else.
     pub(crate) fn from_status(code: u16, body: &[u8]) -> Self {
         #[derive(Deserialize)]
@@ -80,7 +96,21 @@ impl From<serde_json::Error> for ApiError {
 mod tests {
     use serde_json::json;
 
-    use crate::Cluster;
+    use crate::{ApiError, Cluster};
+
+    #[test]
+    fn an_outage_is_told_from_a_verdict() {
+        for (code, message, is_outage) in [
+            (429, "Too many requests", true),
+            (401, "Unauthorized", true),
+            (500, "etcdserver: leader changed", true),
+            (500, "etcdserver: request is too large", false),
+            (503, "admission webhook \"gate\" denied the request", false),
+            (403, "forbidden", false),
+        ] {
+            assert_eq!(ApiError::Refused { code, message: message.into() }.is_outage(), is_outage, "{message}");
+        }
+    }
 
     #[tokio::test]
     async fn a_failure_to_connect_quotes_no_credential() {
@@ -90,7 +120,7 @@ mod tests {
         {
             let entry = json!({"server": "https://127.0.0.2:1", "proxy-url": proxy, "insecure-skip-tls-verify": true});
             let error = Cluster::from_entries(entry, user, None).await.unwrap().get_path("/version").await.unwrap_err();
-            assert!(matches!(&error, super::ApiError::Credentials(text) if !text.contains("canary")), "{error}");
+            assert!(matches!(&error, ApiError::Credentials(text) if !text.contains("canary")), "{error}");
         }
     }
 }

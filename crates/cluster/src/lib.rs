@@ -9,6 +9,7 @@
 
 mod client;
 mod discovery;
+mod echo;
 mod error;
 pub mod gate;
 mod logs;

@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use crate::{ApiError, Cluster, client::Call};
+use crate::{ApiError, Cluster, client::Call, echo::Echoes};
 
 /// These three and a status write have to fit into the 30 seconds in which a lost cluster is reported.
 const QUIET: Duration = Duration::from_secs(15);
@@ -34,12 +34,16 @@ pub(crate) struct Pulse {
     renewal: Notify,
     /// One of those who wait for the server asks it for all.
     duty: tokio::sync::Mutex<()>,
+    /// Held by the one watch that is asked to end soon, so that its silence means something.
+    pub(crate) canary: tokio::sync::Mutex<()>,
+    pub(crate) echoes: Echoes,
 }
 
 impl Default for Pulse {
     fn default() -> Self {
         let heard = Mutex::new(Instant::now());
-        Self { heard, loss: watch::Sender::new(None), renewal: Notify::new(), duty: tokio::sync::Mutex::default() }
+        let (duty, canary, echoes) = Default::default();
+        Self { heard, loss: watch::Sender::new(None), renewal: Notify::new(), duty, canary, echoes }
     }
 }
 
@@ -141,6 +145,12 @@ impl Cluster {
         {
             self.pulse().loss.send_if_modified(|known| known.replace(loss.clone()) != Some(loss));
         }
+    }
+
+    /// Has all watches connect anew, from where they were.
+    pub(crate) async fn renew_watches(&self) {
+        self.sessions().drop_sockets().await;
+        self.pulse().renewal.notify_waiters();
     }
 
     /// A firewall that has forgotten our sockets looks like a silent server, until new ones are tried.

@@ -1,12 +1,12 @@
 //! The HTTP client of a connection, made anew when its credential ends or its sockets are in doubt.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use kube::{Client, Config};
 use tokio::{sync::Mutex, time::Instant};
 
-use crate::ApiError;
+use crate::{ApiError, Cluster};
 
 /// The least time between two runs of a plugin that fails, or whose credential is refused.
 const REST: Duration = Duration::from_secs(5);
@@ -24,9 +24,17 @@ pub struct Credential {
     pub lifetime: Option<Duration>,
 }
 
+/// Where another credential is to be had, when one is refused.
+pub(crate) enum Origin {
+    Fixed,
+    Plugin(CredentialPlugin),
+    File(PathBuf),
+    Environment,
+}
+
 pub(crate) struct Sessions {
     config: Config,
-    plugin: Option<CredentialPlugin>,
+    origin: Origin,
     current: Mutex<Option<Session>>,
 }
 
@@ -39,8 +47,8 @@ struct Session {
 }
 
 impl Sessions {
-    pub(crate) fn new(config: Config, plugin: Option<CredentialPlugin>) -> Self {
-        Self { config, plugin, current: Mutex::default() }
+    pub(crate) fn new(config: Config, origin: Origin) -> Self {
+        Self { config, origin, current: Mutex::default() }
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -72,7 +80,7 @@ impl Sessions {
 
     /// For a request that was sent at this time and met a 401. Says whether another credential is to be had.
     pub(crate) async fn doubt_credential(&self, sent: Instant) -> bool {
-        if self.plugin.is_none() {
+        if matches!(self.origin, Origin::Fixed) {
             return false;
         }
         let mut current = self.current.lock().await;
@@ -80,17 +88,31 @@ impl Sessions {
         current.as_ref().is_none_or(|session| session.began > sent)
     }
 
-    async fn begin(&self) -> Session {
-        let outcome = match &self.plugin {
-            Some(plugin) => plugin().await.map(Some).map_err(ApiError::Credentials),
-            None => Ok(None),
+    /// With the credential that the kubeconfig has now, if it still names the same server.
+    async fn latest_config(&self) -> Config {
+        let read = match &self.origin {
+            Origin::File(file) => Cluster::read(file).await.ok(),
+            Origin::Environment => Config::infer().await.ok(),
+            Origin::Fixed | Origin::Plugin(_) => None,
         };
+        let mut config = self.config.clone();
+        if let Some(read) = read.filter(|read| read.cluster_url == config.cluster_url) {
+            config.auth_info = read.auth_info;
+        }
+        config
+    }
+
+    async fn begin(&self) -> Session {
+        let outcome = match &self.origin {
+            Origin::Plugin(plugin) => plugin().await.map(Some).map_err(ApiError::Credentials),
+            _ => Ok(None),
+        };
+        let mut config = self.latest_config().await;
         let lasts = match &outcome {
             Ok(credential) => credential.as_ref().and_then(|it| it.lifetime).map(use_of),
             Err(_) => Some(REST),
         };
         let config = outcome.map(|credential| {
-            let mut config = self.config.clone();
             if let Some(Credential { token, identity, .. }) = credential {
                 config.auth_info.token = token.map(Into::into);
                 if let Some((certificate, key)) = identity {

@@ -16,18 +16,23 @@ pub struct RequestKind {
 
 pub type RequestCounts = BTreeMap<RequestKind, u64>;
 
+/// The plural and the namespace in a request's target, and whether it names no object.
+pub(crate) fn collection_of(target: &str) -> (&str, &str, bool) {
+    let segments: Vec<_> = target.split('?').next().unwrap_or_default().split('/').skip(1).collect();
+    let below_version = match segments.as_slice() {
+        ["api", _, rest @ ..] | ["apis", _, _, rest @ ..] => rest,
+        _ => &[],
+    };
+    match below_version {
+        ["namespaces", namespace, plural, rest @ ..] => (plural, namespace, rest.is_empty()),
+        [plural, rest @ ..] => (plural, "", rest.is_empty()),
+        [] => ("", "", false),
+    }
+}
+
 impl RequestKind {
     pub(crate) fn of(method: &Method, target: &str, status: u16) -> Self {
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let segments: Vec<_> = path.split('/').skip(1).collect();
-        let below_version = match segments.as_slice() {
-            ["api", _, rest @ ..] | ["apis", _, _, rest @ ..] => rest,
-            _ => &[],
-        };
-        let (plural, is_collection) = match below_version {
-            ["namespaces", _, plural, rest @ ..] | [plural, rest @ ..] => (*plural, rest.is_empty()),
-            [] => ("", false),
-        };
+        let ((plural, _, is_collection), query) = (collection_of(target), target.split_once('?').unwrap_or_default().1);
         let verb = match *method {
             Method::POST => "Create",
             Method::PUT => "Update",

@@ -8,7 +8,7 @@ use std::{convert::Infallible, pin::pin, time::Duration};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, time::Instant};
 
 use crate::{ApiError, Cluster, Resource, client::Call, resource::escaped};
 
@@ -17,6 +17,11 @@ const WATCH_SECONDS: u64 = 300;
 /// A server that sends bookmarks does so each minute. A watch that stays silent for longer may have been lost on the
 /// way, or may only have nothing to tell, so it is opened anew from where it was, and nobody is alarmed.
 const SILENCE: Duration = Duration::from_secs(75);
+/// One watch of each server is asked to end this soon. If it does not, the others are presumed lost with it. Opening it
+/// again also shows that the server is there, in place of the request that would ask.
+const CANARY_SECONDS: u64 = 14;
+const CANARY_SILENCE: Duration = Duration::from_secs(18);
+const SILENCE_CHECK: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -78,14 +83,14 @@ impl Cluster {
     async fn persist(&self, selection: &Selection, mut sink: impl FnMut(Event<'_>)) -> Infallible {
         let (mut version, mut pause) = (None, FIRST_PAUSE);
         loop {
-            let started = tokio::time::Instant::now();
+            let started = Instant::now();
             let outcome = self.resume(selection, &mut version, &mut sink).await;
             if started.elapsed() > LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
             }
             if let Err(error) = outcome {
-                // Only a lost connection leaves our position good for certain.
-                if !matches!(error, ApiError::Unreachable(_)) {
+                // Only these leave our position good for certain, and a server that throttles wants no more lists.
+                if !matches!(error, ApiError::Unreachable(_) | ApiError::Refused { code: 429, .. }) {
                     version = None;
                 }
                 if error.code() != Some(410) {
@@ -109,21 +114,36 @@ impl Cluster {
             None => version.insert(self.list(selection, &mut *sink).await?),
         };
         let collection = selection.resource.collection_path(&selection.namespace);
+        // An aggregated server might not heed the time.
+        let canary = (selection.resource.api_version == "v1").then(|| self.pulse().canary.try_lock().ok()).flatten();
+        let seconds = if canary.is_some() { CANARY_SECONDS } else { WATCH_SECONDS };
+        self.pulse().echoes.listen(selection);
         let path = format!(
-            "{collection}?watch=1&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
+            "{collection}?watch=1&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
             escaped(version)
         );
         let mut body =
             self.open(Call { accept: &selection.accept("PartialObjectMetadata"), ..Call::get(&path) }).await?;
         sink(Event::Following);
-        let (mut partial, mut doubt) = (Vec::new(), pin!(self.pulse().doubt()));
+        let (mut partial, mut heard, mut doubt) = (Vec::new(), Instant::now(), pin!(self.pulse().doubt()));
         loop {
             let frame = tokio::select! {
                 outcome = &mut doubt => return outcome,
-                frame = tokio::time::timeout(SILENCE, body.frame()) => frame,
+                frame = tokio::time::timeout(SILENCE_CHECK, body.frame()) => frame,
             };
-            let Ok(Some(frame)) = frame else { return Ok(()) };
-            let frame = frame?;
+            let frame = match frame {
+                Ok(Some(frame)) => frame?,
+                Ok(None) => return Ok(()),
+                Err(_) if canary.is_some() && heard.elapsed() >= CANARY_SILENCE => {
+                    self.renew_watches().await;
+                    return Ok(());
+                }
+                Err(_) if heard.elapsed() >= SILENCE || self.pulse().echoes.is_overdue(selection, heard) => {
+                    return Ok(());
+                }
+                Err(_) => continue,
+            };
+            heard = Instant::now();
             self.pulse().hear();
             for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
                 partial.extend_from_slice(piece);
