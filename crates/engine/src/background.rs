@@ -18,6 +18,8 @@ pub(crate) struct Mailbox {
     pub(crate) figures: Mutex<crate::AppFigures>,
     /// When a webhook last said that a repository has changed.
     pushed_at: Mutex<Option<Instant>>,
+    /// Of the hold that a command is lifting.
+    pub(crate) lifted_hold: Mutex<Option<trueup_object::Digest>>,
     /// What the worker last found, for the API. None until it has compared the app.
     pub(crate) findings: Mutex<Option<Arc<Findings>>>,
 }

@@ -9,18 +9,27 @@ use trueup_model::{
     AppKey, Metadata, names,
     own::{self, Hold},
 };
-use trueup_object::{ObjectExt, json};
+use trueup_object::{Digest, ObjectExt, json};
 use trueup_policy::hold::{Placed, Scope, Upkeep, upkeep};
 use trueup_share::Slot;
 use trueup_store::{Store, StoredApp};
 
-use crate::{Shared, world::World};
+use crate::{Engine, Shared, world::World};
 
 /// Not the manager of our applies, or the annotation would count as declared.
 const KEEPER: WriteOptions<'static> = WriteOptions::by("trueup");
 pub(crate) const RETRY: Duration = Duration::from_secs(10);
 /// The wall clock may be set while we sleep.
 const LONGEST_SLEEP: Duration = Duration::from_secs(600);
+
+impl Engine {
+    /// Says that the caller enters the end of this hold into the app's timeline itself. None takes that back.
+    pub fn expect_lifting(&self, key: &AppKey, hold: Option<&Hold>) {
+        if let Some(mailbox) = self.0.mailboxes.read().get(&key.instance_name(self.0.services.store.namespace())) {
+            *mailbox.lifted_hold.lock() = hold.map(Digest::of);
+        }
+    }
+}
 
 /// With those that have expired and are still there.
 pub(crate) fn over(store: &Store, world: &World, app: &StoredApp) -> Vec<Placed> {

@@ -33,6 +33,7 @@ mod schedule;
 mod schemas;
 mod site;
 mod targets;
+mod upkeep;
 mod worker;
 mod world;
 
@@ -110,6 +111,7 @@ impl Engine {
         store.listen(Box::new(move |key| listening.attend_to(key)));
         tasks.spawn(shared.clone().follow_share());
         tasks.spawn(housekeeping::run(shared.clone()));
+        tasks.spawn(upkeep::run(shared.clone()));
         tasks.spawn(holds::keep(shared.clone()));
         Self(shared)
     }

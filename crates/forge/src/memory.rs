@@ -5,13 +5,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use lru::LruCache;
 use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use trueup_model::Confidential;
 use trueup_object::{Digest, Packed};
 use trueup_source::Clients;
+
+use crate::rate_limit::LONGEST;
 
 const MAX_KEPT_BYTES: usize = 32 << 20;
 /// For an answer's key and headers.
@@ -72,7 +74,10 @@ impl Memory {
     }
 
     pub(crate) fn limited_until(&self, key: Digest) -> Option<Timestamp> {
-        self.limits.lock().get(&key).copied().filter(|until| *until > Timestamp::now())
+        // One that ends too far ahead is from before the clock was set back.
+        let lasts =
+            |until: &Timestamp| (SignedDuration::ZERO..=LONGEST).contains(&until.duration_since(Timestamp::now()));
+        self.limits.lock().get(&key).copied().filter(lasts)
     }
 
     pub(crate) fn limit(&self, key: Digest, until: Timestamp) {

@@ -8,7 +8,7 @@ use crate::api::header;
 /// For a host that does not say.
 pub(crate) const USUAL: SignedDuration = SignedDuration::from_secs(60);
 const SHORTEST: SignedDuration = SignedDuration::from_secs(1);
-const LONGEST: SignedDuration = SignedDuration::from_hours(1);
+pub(crate) const LONGEST: SignedDuration = SignedDuration::from_hours(1);
 
 /// How long the host wants to be left alone. GitHub also says so with a 403.
 pub(crate) fn pause(status: StatusCode, headers: &HeaderMap, now: Timestamp) -> Option<SignedDuration> {

@@ -81,7 +81,8 @@ impl Outbox {
 
     /// Forgets the rests that end by then. Says whether any is left.
     pub(crate) fn wake(&mut self, by: Timestamp) -> bool {
-        self.resting.retain(|_, end| *end > by);
+        // One that ends too far ahead is from before the clock was set back.
+        self.resting.retain(|_, end| *end > by && end.duration_since(by) <= REST);
         !self.resting.is_empty()
     }
 

@@ -72,6 +72,15 @@ pub enum Outcome {
     /// There is no object with the action's UID.
     Gone,
     Failed(String),
+    /// The write was not judged, and may even have been carried out. A sync tries it again, within the same attempt.
+    Interrupted(Outage, String),
+}
+
+/// What did not answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outage {
+    ApiServer,
+    Webhook,
 }
 
 impl Action {

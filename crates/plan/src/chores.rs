@@ -67,7 +67,7 @@ impl Chores {
             Effect::Apply { .. } | Effect::EnsureNamespace => return,
         };
         let error = match outcome {
-            Outcome::Failed(error) => Some(format!("failed to {verb} {key}: {error}")),
+            Outcome::Failed(error) | Outcome::Interrupted(_, error) => Some(format!("failed to {verb} {key}: {error}")),
             Outcome::Done { .. } | Outcome::Gone => None,
         };
         self.0.insert((key.clone(), chore), Sent { uid: uid.clone(), error });

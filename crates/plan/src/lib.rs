@@ -9,7 +9,7 @@
 //! - Applies and prunes may be replayed, so they need no checkpoint. A hook is created only once the attempt's start is
 //!   stored, and loses its finalizer only once its result is.
 //! - Every deletion names a UID.
-//! - No action is issued twice in one attempt, so stepping until there are none ends.
+//! - No action is issued twice in one attempt without a wait in between, so stepping until there are none ends.
 
 mod action;
 mod chores;
@@ -22,7 +22,7 @@ mod tests;
 mod traits;
 mod view;
 
-pub use action::{Action, ApplyMode, Effect, Outcome, Propagation, Write};
+pub use action::{Action, ApplyMode, Effect, Outage, Outcome, Propagation, Write};
 pub use deletion::{Deletion, DeletionStep, DeletionView, hook_finalizers, is_our_finalizer};
 pub use hook::OperationId;
 pub use options::SyncOptions;

@@ -86,6 +86,10 @@ impl Traits {
         self.ignore_healthcheck
     }
 
+    pub fn has_hook_finalizer(&self) -> bool {
+        self.hook_finalizer
+    }
+
     pub fn ignore_extraneous(&self) -> bool {
         self.ignore_extraneous
     }

@@ -1,9 +1,9 @@
 //! Whether an app is synced, healed or left alone without anyone asking.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use trueup_model::{
-    Application, Automated, Initiator, Operation, OperationState, Phase, Retry, Source, SyncOperation, SyncResource,
-    SyncStatus,
+    Application, Automated, Initiator, Operation, OperationState, Phase, ResultCode, Retry, Source, SyncOperation,
+    SyncResource, SyncStatus,
 };
 use trueup_object::ObjectKey;
 
@@ -14,6 +14,7 @@ use crate::{
 };
 
 const DEFAULT_RETRY_LIMIT: i64 = 5;
+const AFTER_AN_OUTAGE: SignedDuration = SignedDuration::from_secs(60);
 
 /// What comparing the app with the cluster found.
 #[derive(Clone, Copy, Debug)]
@@ -180,7 +181,15 @@ fn out_of_sync(
     let sync = |reason: String| Decision::new(Next::Sync(operation(app, policy, comparison, &[])), reason);
     let decision = match last_attempt(app, &comparison.deployment) {
         LastAttempt::Failed(message) => {
-            Decision::error(format!("Failed last sync attempt to [{revisions}]: {message}"))
+            let failed = Decision::error(format!("Failed last sync attempt to [{revisions}]: {message}"));
+            match second_chance(app, now).filter(|_| policy.heals()) {
+                Some(due) if due <= now => sync(format!("the webhook that failed {revisions} may answer again")),
+                Some(due) => {
+                    let reason = format!("backoff: a webhook did not answer, so the sync is tried again at {due:.0}");
+                    Decision { error: failed.error, ..Decision::new(Next::Wait { until: Some(due) }, reason) }
+                }
+                None => failed,
+            }
         }
         LastAttempt::Other => sync(format!("{revisions} has not been synced with these sources")),
         LastAttempt::Deployed(_) if namespace_changed && policy.heals() => {
@@ -198,6 +207,25 @@ fn out_of_sync(
     } else {
         decision
     }
+}
+
+/// Whether the API server says that it could not ask a webhook, rather than that one has refused.
+pub fn is_webhook_outage(message: &str) -> bool {
+    ["failed calling webhook", "conversion webhook for"].iter().any(|words| message.contains(words))
+}
+
+/// For a sync that ran no hook, and that nothing but a webhook's outage has failed.
+fn second_chance(app: &Application, now: Timestamp) -> Option<Timestamp> {
+    let state = app.status.operation_state.as_ref()?;
+    let results = &state.sync_result.as_ref()?.resources;
+    let mut refused = results.iter().filter(|result| result.status == Some(ResultCode::SyncFailed)).peekable();
+    let is_outage = refused.peek().is_some() && refused.all(|result| is_webhook_outage(&result.message));
+    let is_repeatable = state.operation.initiated_by.automated
+        && !state.message.contains("Operation terminated")
+        && results.iter().all(|result| result.hook_type.is_none());
+    let ended = state.finished_at.filter(|_| is_outage && is_repeatable)?.timestamp();
+    // An end that lies ahead is from before the clock was set back.
+    if ended > now { Some(now) } else { ended.checked_add(AFTER_AN_OUTAGE).ok() }
 }
 
 fn last_attempt<'a>(app: &'a Application, wanted: &Deployment<'_>) -> LastAttempt<'a> {

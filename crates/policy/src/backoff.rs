@@ -23,6 +23,7 @@ pub struct HealBackoff {
 #[derive(Clone, Copy, Debug)]
 struct Streak {
     heals: u32,
+    is_settled: bool,
     ready_at: Timestamp,
 }
 
@@ -38,12 +39,17 @@ impl HealBackoff {
         if std::mem::replace(&mut self.swept_in, now.as_second()) != now.as_second() {
             self.objects.retain(|_, streak| !streak.is_over(now));
         }
-        let earlier = self.objects.get(key).map_or(0, |streak| streak.heals);
+        // Once a heal holds, the failures before it say nothing about the next drift.
+        let earlier =
+            self.objects.get(key).filter(|streak| streak.is_settled || !settled).map_or(0, |streak| streak.heals);
         let heals = earlier.saturating_add(1).max(if settled { 0 } else { QUICK_HEALS });
         let delay = heals.checked_sub(QUICK_HEALS).map_or(Duration::ZERO, |doublings| {
             FIRST_DELAY.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_DELAY)
         });
-        self.objects.insert(key.clone(), Streak { heals, ready_at: now.checked_add(delay).unwrap_or(now) });
+        self.objects.insert(
+            key.clone(),
+            Streak { heals, is_settled: settled, ready_at: now.checked_add(delay).unwrap_or(now) },
+        );
     }
 
     pub fn forget(&mut self, key: &ObjectKey) {

@@ -24,7 +24,9 @@ mod spec;
 mod tests;
 mod window;
 
-pub use auto_sync::{Comparison, Decision, Difference, DifferenceKind, Next, auto_sync, namespace_metadata_changed};
+pub use auto_sync::{
+    Comparison, Decision, Difference, DifferenceKind, Next, auto_sync, is_webhook_outage, namespace_metadata_changed,
+};
 pub use backoff::HealBackoff;
 pub use heal::{Deployment, SKIPPED_FOR_BRAKE, SKIPPED_FOR_HOLD, stay_behind};
 pub use project::{Additions, Cluster, Placement, ProjectRules, global_project_names};

@@ -9,7 +9,7 @@ use trueup_object::{GroupKind, ObjectExt, ObjectKey, mask};
 use trueup_plan::{ApplyMode, Outcome, Propagation, Write};
 use trueup_policy::SKIPPED_FOR_HOLD;
 
-use super::{ATTEMPTS, Hands, WRITER, done};
+use super::{ATTEMPTS, Hands, WRITER, done, failed};
 use crate::{
     compare::{Ignoring, is_held},
     targets::Target,
@@ -52,7 +52,7 @@ impl Hands<'_> {
             Ok(what) => done(&job.key, what, images(&manifest)),
             Err(error) => {
                 let message = mask::secret_values(&error.to_string(), seen.iter().chain([&manifest]));
-                Outcome::Failed(shortened(message))
+                failed(&error, shortened(message))
             }
         }
     }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use trueup_cluster::{ApiError, Cluster, Discovery, PatchType, Resource, Served, WriteOptions};
 use trueup_model::{NamespaceMetadata, names};
 use trueup_object::{ObjectExt, ObjectKey};
-use trueup_plan::{Action, Effect, Outcome, Propagation, Role, SyncOptions, Traits};
-use trueup_policy::SKIPPED_FOR_HOLD;
+use trueup_plan::{Action, Effect, Outage, Outcome, Propagation, Role, SyncOptions, Traits};
+use trueup_policy::{SKIPPED_FOR_HOLD, is_webhook_outage};
 
 use crate::{compare::is_held, site::Site, targets::Targets};
 
@@ -34,6 +34,15 @@ fn done(key: &ObjectKey, what: &str, images: Vec<String>) -> Outcome {
     Outcome::Done { message: format!("{}{dot}{}/{} {what}", key.kind.to_lowercase(), key.group, key.name), images }
 }
 
+/// `message` is the error's, masked.
+fn failed(error: &ApiError, message: String) -> Outcome {
+    match error {
+        _ if is_webhook_outage(&message) => Outcome::Interrupted(Outage::Webhook, message),
+        _ if error.is_outage() => Outcome::Interrupted(Outage::ApiServer, message),
+        _ => Outcome::Failed(message),
+    }
+}
+
 impl Hands<'_> {
     pub(crate) async fn perform(&self, actions: Vec<Action>) -> Vec<(Action, Outcome)> {
         let work = actions.into_iter().enumerate().map(|(place, action)| async move {
@@ -41,7 +50,9 @@ impl Hands<'_> {
             match &outcome {
                 Outcome::Done { message, .. } => tracing::debug!(object = %action.key, outcome = message, "done"),
                 Outcome::Gone => tracing::debug!(object = %action.key, "gone already"),
-                Outcome::Failed(error) => tracing::warn!(object = %action.key, error, "a write failed"),
+                Outcome::Failed(error) | Outcome::Interrupted(_, error) => {
+                    tracing::warn!(object = %action.key, error, "a write failed")
+                }
             }
             (place, (action, outcome))
         });
@@ -66,7 +77,7 @@ impl Hands<'_> {
             Effect::RemoveHookFinalizer { uid } => self.remove_hook_finalizer(key, uid).await,
             Effect::EnsureNamespace => self.ensure_namespace(key, self.site.spec.managed_namespace_metadata()).await,
         };
-        outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()))
+        outcome.unwrap_or_else(|error| failed(&error, error.to_string()))
     }
 
     fn is_held_now(&self, key: &ObjectKey) -> bool {
@@ -104,7 +115,7 @@ impl Hands<'_> {
         Ok(outcome)
     }
 
-    async fn remove_hook_finalizer(&self, key: &ObjectKey, uid: &str) -> Result<Outcome, ApiError> {
+    pub(crate) async fn remove_hook_finalizer(&self, key: &ObjectKey, uid: &str) -> Result<Outcome, ApiError> {
         let resource = self.preferred(key)?;
         let mut current = self.current(resource, key).await?;
         for attempt in 1.. {

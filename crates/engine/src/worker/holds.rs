@@ -15,7 +15,12 @@ use trueup_policy::hold::{Placed, Scope, Upkeep, upkeep};
 use trueup_store::Notice;
 
 use super::{Pass, Worker, drift::some_of};
-use crate::{background::Background, compare::Comparison, holds, site::Site};
+use crate::{
+    background::{Background, Mailbox},
+    compare::Comparison,
+    holds,
+    site::Site,
+};
 
 /// For the watch to bring what was written.
 const ECHO: Duration = Duration::from_secs(1);
@@ -70,7 +75,7 @@ impl Worker {
             return;
         }
         let state = self.holds.get_or_insert_default();
-        state.record(site, &all, pass);
+        state.record(site, &all, &self.mailbox, pass);
         state.announce(site, &all, pending);
         if all.is_empty() {
             self.holds = None;
@@ -116,11 +121,15 @@ impl Worker {
 }
 
 impl Holds {
-    fn record(&mut self, site: &Site, all: &[&Placed], pass: &Pass) {
+    fn record(&mut self, site: &Site, all: &[&Placed], mailbox: &Mailbox, pass: &Pass) {
         let now = Timestamp::now();
         let on: Vec<_> = all.iter().copied().filter(|placed| placed.hold.is_on(now)).collect();
         let places: HashSet<_> = on.iter().map(|placed| (placed.scope, &placed.name)).collect();
         for ended in self.recorded.iter().filter(|old| !places.contains(&(old.scope, &old.name))) {
+            let is_this = |told: &mut Digest| ended.scope == Scope::Application && *told == Digest::of(&ended.hold);
+            if mailbox.lifted_hold.lock().take_if(is_this).is_some() {
+                continue;
+            }
             let how = if ended.hold.is_on(now) { "been lifted" } else { "expired" };
             site.chronicle("hold", &format!("the hold on {} has {how}", ended.subject()));
         }

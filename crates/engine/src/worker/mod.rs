@@ -11,6 +11,7 @@ mod operations;
 mod order;
 mod pin;
 mod reconcile;
+mod recovery;
 mod rehearsal;
 mod sync;
 mod writer;
@@ -36,6 +37,7 @@ use crate::{
     report,
     schedule::Turn,
     targets::Targets,
+    upkeep::WallClock,
 };
 
 const AFTER_A_PANIC: Duration = Duration::from_secs(30);
@@ -123,6 +125,9 @@ struct Worker {
     outdated_at: Option<Instant>,
     last_decision: Digest,
     has_compared: bool,
+    clock: WallClock,
+    /// Of the last attempt whose hooks were looked through for finalizers.
+    released: Digest,
 }
 
 /// A refresh that the annotation asked for, and that has not been answered yet.
@@ -203,6 +208,8 @@ impl Worker {
             pin: None,
             nudged: Digest::default(),
             has_compared: false,
+            clock: WallClock::now(),
+            released: Digest::default(),
             queued: None,
             deletion: None,
             writer: writer::Writer::default(),
@@ -216,6 +223,7 @@ impl Worker {
     async fn pass(&mut self, key: &AppKey, slot: Slot) -> Option<Instant> {
         // In this order: a write that has ended is in the store.
         self.settle_write();
+        self.follow_clock();
         let app = self.engine.services.store.app(key).filter(|app| app.metadata.uid == self.uid && app.slot == slot)?;
         let mut pass = Pass::new(app);
         if self.is_skipped(&pass) {

@@ -42,6 +42,8 @@ pub(super) struct Run {
     pub(super) is_new: bool,
     /// The attempt that `rendered` belongs to.
     pub(super) attempt: i64,
+    /// The last attempt in which writes were sent, or may have been before a restart. A hook can exist with no result.
+    pub(super) acted_in: Option<i64>,
     pub(super) rendering: Option<Background<desired::Outcome>>,
     pub(super) rendered: Option<Rendered>,
     pub(super) targets: Option<Arc<Targets>>,
@@ -54,6 +56,8 @@ impl Run {
     fn new(sync: SyncRun, request: Operation, origin: Origin) -> Self {
         Self {
             attempt: sync.state().retry_count,
+            acted_in: (origin == Origin::Resumed && sync.state().finished_at.is_none())
+                .then_some(sync.state().retry_count),
             sync,
             origin,
             began: Instant::now(),

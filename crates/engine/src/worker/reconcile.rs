@@ -30,6 +30,7 @@ impl Worker {
             Ok(site) => {
                 let outcome = self.reconcile_at(&site, pass).await;
                 self.send_drift_records(&site);
+                self.release_abandoned_hooks(&site, pass).await;
                 outcome
             }
             Err(obstacle) => {

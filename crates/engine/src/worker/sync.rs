@@ -82,7 +82,7 @@ impl Worker {
         let (timeout, run) = (site.sync_timeout(), self.operations.run.as_mut().ok_or(Halt::Waiting)?);
         run.is_new = false;
         // It may be waiting for its render then.
-        let deadline = timeout.and_then(|timeout| run.sync.state().started_at.timestamp().checked_add(timeout).ok());
+        let deadline = run.sync.deadline(timeout);
         pass.wake_by_clock(deadline.filter(|deadline| *deadline > Timestamp::now()));
         let blocker = self.run_blocker(site).filter(|_| deadline.is_none_or(|deadline| deadline > Timestamp::now()));
         let run = self.operations.run.as_mut().ok_or(Halt::Waiting)?;
@@ -194,14 +194,20 @@ impl Worker {
             return false;
         }
         let Some(run) = &mut self.operations.run else { return false };
-        run.owes_checkpoint = false;
+        (run.owes_checkpoint, run.acted_in) = (false, Some(run.sync.state().retry_count));
         let spares_held = run.sync.state().operation.initiated_by.automated;
         let hands = Hands { site, cluster: &cluster, discovery, targets: &targets, options: &options, spares_held };
         let span = tracing::info_span!(target: names::TRACED, "step", writes = actions.len());
+        let first = actions.first().map(|action| action.key.clone()).unwrap_or_default();
+        let others = if actions.len() > 1 { " and others" } else { "" };
         let mut work = std::pin::pin!(hands.perform(actions).instrument(span));
         let outcomes = match tokio::time::timeout(QUIET_STEP, &mut work).await {
             Ok(outcomes) => outcomes,
-            Err(_) => tokio::join!(work, self.checkpoint(pass)).0,
+            Err(_) => {
+                let message = format!("waiting for the API server, or an admission webhook, to take {first}{others}");
+                self.operations.run.iter_mut().for_each(|run| run.sync.stall(message.clone()));
+                tokio::join!(work, self.checkpoint(pass)).0
+            }
         };
         self.operations.run.as_mut().map(|run| run.sync.record(outcomes, Timestamp::now())).is_some()
     }
@@ -213,7 +219,8 @@ impl Worker {
         let (now, timeout) = (Timestamp::now(), own_timeout.or(self.engine.world().settings().controller.sync_timeout));
         run.is_new = false;
         if run.sync.retry_wait(&pass.app.spec, timeout, now).is_none() {
-            if may_pass && has_results(run) && run.sync.state().phase == Phase::Running {
+            let is_under_way = has_results(run) || run.acted_in == Some(run.sync.state().retry_count);
+            if may_pass && is_under_way && run.sync.state().phase == Phase::Running {
                 run.sync.stall(format!("waiting to go on: {message}"));
                 return pass.wake_by(Some(Instant::now() + STALLED_RETRY));
             }

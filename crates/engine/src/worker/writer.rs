@@ -80,7 +80,10 @@ impl Worker {
             Err(error) => {
                 (writer.owes_reconciled_at, writer.due) = (true, Some(Instant::now()));
                 if !error.is_conflict() {
-                    tracing::warn!(%error, "cannot write the Application");
+                    // An app that is not found has been deleted, and the watch is about to say so.
+                    if !error.is_not_found() {
+                        tracing::warn!(%error, "cannot write the Application");
+                    }
                     writer.failures += 1;
                     writer.not_before =
                         Some(Instant::now() + (STEPPING * 2_u32.pow(writer.failures.min(10))).min(LONGEST_BACKOFF));
@@ -182,7 +185,9 @@ impl Worker {
     fn write(&mut self, pass: &mut Pass) -> impl Future<Output = (Sent, Written)> + use<> {
         let answers_refresh = self.answers_refresh(pass);
         if pass.compared {
-            pass.app.status.reconciled_at = Some(Timestamp::now().into());
+            // After the clock has been set back, readers would take the status to be from before the operation.
+            let ended = pass.app.status.operation_state.as_ref().and_then(|state| state.finished_at);
+            pass.app.status.reconciled_at = ended.max(Some(Timestamp::now().into()));
             self.writer.owes_reconciled_at = false;
         }
         let mut edit = Edit::new(pass.stored.clone());

@@ -67,7 +67,7 @@ impl Deletion {
     /// Returns the error, if a hook could not be created.
     pub(super) fn record_hook(&mut self, action: Action, outcome: Outcome, now: Timestamp) -> Option<String> {
         match (action.effect, outcome) {
-            (Effect::CreateHook { .. }, Outcome::Failed(error)) => {
+            (Effect::CreateHook { .. }, Outcome::Failed(error) | Outcome::Interrupted(_, error)) => {
                 return Some(format!("failed to create the hook {}: {error}", action.key));
             }
             (Effect::CreateHook { .. }, _) => self.created.push((action.key, now)),

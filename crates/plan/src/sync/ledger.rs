@@ -72,7 +72,9 @@ impl<'a> Ledger<'a> {
             result.hook_type = Some(hook_type(phase));
         }
         match (&action.effect, outcome) {
-            (_, Outcome::Failed(error)) => set(result, ResultCode::SyncFailed, Phase::Failed, &error),
+            (_, Outcome::Failed(error) | Outcome::Interrupted(_, error)) => {
+                set(result, ResultCode::SyncFailed, Phase::Failed, &error)
+            }
             (Effect::Delete { .. }, _) => set(result, ResultCode::Pruned, Phase::Succeeded, "pruned"),
             (_, Outcome::Gone) => set(result, ResultCode::SyncFailed, Phase::Failed, "the object was not found"),
             (effect, Outcome::Done { message, images }) => {

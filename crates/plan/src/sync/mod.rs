@@ -4,6 +4,7 @@ mod checks;
 mod history;
 mod hooks;
 mod ledger;
+mod outage;
 mod pass;
 mod retry;
 mod tasks;
@@ -12,7 +13,7 @@ mod wave;
 use std::time::Duration;
 
 pub use history::{record_history, record_match};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use ledger::Ledger;
 use pass::{Pass, Scratch, Verdict};
 use trueup_model::{AppSpec, Operation, OperationState, Phase, SyncResult};
@@ -53,6 +54,8 @@ pub struct SyncRun {
     scratch: Scratch,
     /// The revision that is to be synced in its place.
     superseded_by: Option<String>,
+    /// How far the clock has been set since the start, which stays as it is because hooks are named after it.
+    clock_set_by: SignedDuration,
 }
 
 impl SyncRun {
@@ -63,7 +66,7 @@ impl SyncRun {
 
     pub fn resume(state: OperationState) -> Self {
         let options = SyncOptions::parse(state.operation.sync.as_ref().map_or(&[], |sync| &sync.sync_options));
-        Self { state, options, scratch: Scratch::default(), superseded_by: None }
+        Self { state, options, scratch: Scratch::default(), superseded_by: None, clock_set_by: SignedDuration::ZERO }
     }
 
     pub fn state(&self) -> &OperationState {
@@ -95,6 +98,8 @@ impl SyncRun {
     /// says which sources and revisions to render.
     pub fn retry_wait(&mut self, spec: &AppSpec, timeout: Option<Duration>, now: Timestamp) -> Option<Timestamp> {
         let deadline = self.enforce(timeout, now);
+        // The process that ended the last attempt may have had a clock that was ahead.
+        self.state.finished_at = self.state.finished_at.map(|ended| ended.min(now.into()));
         if let Some(due) = retry::due(&self.state) {
             if now < due {
                 return earliest(Some(due), deadline);
@@ -114,6 +119,21 @@ impl SyncRun {
         } else {
             result.revisions = revisions.to_vec();
         }
+    }
+
+    pub fn deadline(&self, timeout: Option<Duration>) -> Option<Timestamp> {
+        let deadline = after(self.state.started_at.timestamp(), timeout?);
+        Some(deadline.checked_add(self.clock_set_by).unwrap_or(deadline))
+    }
+
+    /// Keeps the timeout and the waits as long as they were meant to be, after the clock has been set.
+    pub fn follow_clock(&mut self, jump: SignedDuration) {
+        let shifted = |time: Option<Timestamp>| time.map(|time| time.checked_add(jump).unwrap_or(time));
+        self.clock_set_by = self.clock_set_by.saturating_add(jump);
+        self.state.finished_at = shifted(self.state.finished_at.map(|ended| ended.timestamp())).map(Into::into);
+        self.scratch.written_at = shifted(self.scratch.written_at);
+        self.scratch.unserved_since = shifted(self.scratch.unserved_since);
+        self.scratch.patience.follow_clock(jump);
     }
 
     /// Says what the attempt waits for while it cannot be stepped.
@@ -159,6 +179,8 @@ impl SyncRun {
     }
 
     pub fn record(&mut self, outcomes: impl IntoIterator<Item = (Action, Outcome)>, now: Timestamp) {
+        let mut outcomes = Vec::from_iter(outcomes);
+        self.scratch.patience.sift(&mut outcomes, &self.state.operation, now);
         let mut ledger = Ledger::new(&mut self.state.sync_result.get_or_insert_default().resources);
         for (action, outcome) in outcomes {
             self.scratch.record(&action, &outcome, now);
@@ -170,6 +192,9 @@ impl SyncRun {
         let terminating = self.state.phase == Phase::Terminating;
         if let (Some(reason), false) = (view.blocked, terminating) {
             return Verdict::wait(reason.to_owned());
+        }
+        if let Some(pause) = self.scratch.patience.wait(view.now) {
+            return pause;
         }
         match Pass::new(&mut self.state, &self.options, &mut self.scratch, view) {
             None => Verdict::End { phase: Phase::Error, message: "the operation has no `sync` field".to_owned() },
@@ -184,7 +209,7 @@ impl SyncRun {
 
     /// Terminates an operation that is past its deadline, and returns that deadline.
     fn enforce(&mut self, timeout: Option<Duration>, now: Timestamp) -> Option<Timestamp> {
-        let deadline = after(self.state.started_at.timestamp(), timeout?);
+        let deadline = self.deadline(timeout)?;
         if deadline <= now {
             self.terminate();
         }

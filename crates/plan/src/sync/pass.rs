@@ -10,6 +10,7 @@ use trueup_model::{
 use super::{
     SyncView,
     ledger::{self, Ledger, has_failed, is_running, phase_of},
+    outage::Patience,
     tasks::{self, Job, Scope, Stage, Task},
 };
 use crate::{
@@ -40,6 +41,7 @@ impl Verdict {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scratch {
     pub(super) chores: Chores,
+    pub(super) patience: Patience,
     prune_waves: BTreeSet<i32>,
     /// The stage of the last batch.
     pub(super) stage: Option<Stage>,
@@ -83,6 +85,7 @@ impl<'a> Pass<'a> {
         let SyncResult { resources, revision, managed_namespace_metadata, .. } =
             state.sync_result.get_or_insert_default();
         let tasks = tasks::ordered(view.items, &Scope { sync, options, revision, started }, &mut scratch.prune_waves);
+        scratch.patience.has_hooks = tasks.iter().any(|task| task.job == Job::Hook);
         let mut ledger = Ledger::new(resources);
         for task in tasks.iter().filter(|task| task.key.namespace.is_empty()) {
             ledger.claim_cluster_scoped(&task.key, task.stage.phase, view.namespace);

@@ -124,3 +124,63 @@ fn history_is_numbered_and_bounded() {
     let entries: Vec<_> = history.iter().map(|entry| (entry.id, entry.revision.as_str())).collect();
     assert_eq!(entries, [(1, "abcdef0123"), (2, "abcdef0123")]);
 }
+
+/// Answers the sync's next batch with an outage.
+fn interrupt(sync: &mut Driver, outage: Outage) {
+    let Step::Act { actions, .. } = sync.step() else { panic!("{}", sync.run.state().message) };
+    sync.run.record(actions.into_iter().map(|action| (action, Outcome::Interrupted(outage, "away".into()))), sync.now);
+}
+
+#[test]
+fn an_outage_is_waited_out_where_a_failure_would_cost_more() {
+    let (plain, hooked) = (&["ConfigMap/a"][..], &["ConfigMap/a", "Job/h hook=PostSync"][..]);
+    let (once, retried) = (json!({"sync": {}}), json!({"sync": {}, "retry": {"limit": 1}}));
+    let resources = json!([{"kind": "ConfigMap", "name": "a"}]);
+    let heal = json!({"sync": {"resources": resources}, "initiatedBy": {"automated": true}});
+    for (targets, operation, outage, waits) in [
+        (plain, &once, Outage::ApiServer, true),
+        (plain, &heal, Outage::ApiServer, false),
+        (hooked, &retried, Outage::Webhook, true),
+        (hooked, &once, Outage::Webhook, false),
+        (plain, &retried, Outage::Webhook, false),
+    ] {
+        let mut sync = Driver::with(Cluster::new(targets, &[]), operation.clone());
+        interrupt(&mut sync, outage);
+        sync.drive();
+        let state = sync.run.state();
+        assert!(state.message.contains("away"), "{}", state.message);
+        assert_eq!(state.finished_at.is_none(), waits, "{operation} {outage:?}");
+    }
+}
+
+#[test]
+fn an_outage_fails_the_attempt_after_ten_minutes() {
+    let mut sync = Driver::new(&["ConfigMap/a"], &[]);
+    interrupt(&mut sync, Outage::ApiServer);
+    while let (_, Some(until)) = sync.drive() {
+        sync.now = until;
+        interrupt(&mut sync, Outage::ApiServer);
+    }
+    assert_eq!((sync.run.state().phase, sync.now.duration_since(START).as_mins()), (Failed, 10));
+}
+
+#[test]
+fn a_clock_that_is_set_moves_the_timeout_and_the_next_attempt_with_it() {
+    for hours in [-5, 5] {
+        let (mut sync, jump) = (failing(json!({"limit": 1})), jiff::SignedDuration::from_hours(hours));
+        sync.timeout = Some(Duration::from_secs(60));
+        let due = sync.drive().1.unwrap();
+        sync.now += jump;
+        sync.run.follow_clock(jump);
+        assert_eq!(sync.drive(), (String::new(), Some(due + jump)));
+    }
+}
+
+#[test]
+fn an_attempt_that_ended_in_the_future_is_followed_as_if_it_had_just_ended() {
+    let mut sync = failing(json!({"limit": 1}));
+    sync.drive();
+    sync.now -= Duration::from_secs(3600);
+    sync.crash();
+    assert_eq!(sync.drive().1, Some(sync.now + Duration::from_secs(10)));
+}

@@ -1,6 +1,8 @@
-//! Random apps, synced by a controller that may crash between any two effects.
+//! Random apps, synced by a controller that may crash between any two effects, and whose writes may get no answer.
+//!
+//! `TRUEUP_SIMULATION_SEEDS` runs more seeds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -44,6 +46,30 @@ fn random_sync(rng: &mut Rng) -> Driver {
 
 /// The hooks that have been created, as attempt, target and phase.
 type Runs = HashSet<(i64, usize, SyncPhase)>;
+
+/// Says when the controller dies. Effects are its writes to objects and to its own state.
+enum Fate {
+    Random,
+    /// Once, when so many more effects have been carried out.
+    After(usize),
+    Spared,
+}
+
+impl Fate {
+    /// Asked before each effect.
+    fn strikes(&mut self, rng: &mut Rng) -> bool {
+        match self {
+            Self::Random => return rng.u8(..10) == 0,
+            Self::After(0) => *self = Self::Spared,
+            Self::After(left) => {
+                *left -= 1;
+                return false;
+            }
+            Self::Spared => return false,
+        }
+        true
+    }
+}
 
 fn stages(body: &Value) -> Vec<(SyncPhase, i32)> {
     let traits = Traits::of(body);
@@ -96,36 +122,54 @@ fn check(sync: &Driver, runs: &mut Runs, action: &Action) {
 }
 
 /// Returns false if it crashed.
-fn act(sync: &mut Driver, runs: &mut Runs, rng: &mut Rng, mut actions: Vec<Action>) -> bool {
+fn act(sync: &mut Driver, runs: &mut Runs, (fate, rng): (&mut Fate, &mut Rng), mut actions: Vec<Action>) -> bool {
     rng.shuffle(&mut actions);
     let mut outcomes = Vec::new();
     for action in actions {
-        if rng.u8(..10) == 0 {
+        if fate.strikes(rng) {
             return false;
         }
-        check(sync, runs, &action);
-        let outcome = sync.cluster.perform(&action);
-        outcomes.push((action, outcome));
+        let (is_unanswered, arrives) = (matches!(fate, Fate::Random) && rng.u8(..10) == 0, rng.bool());
+        let outcome = (!is_unanswered || arrives).then(|| {
+            check(sync, runs, &action);
+            sync.cluster.perform(&action)
+        });
+        let lost = Outcome::Interrupted(Outage::ApiServer, "no answer".to_owned());
+        outcomes.push((action, outcome.filter(|_| !is_unanswered).unwrap_or(lost)));
     }
     sync.run.record(outcomes, sync.now);
     true
 }
 
-fn simulate(rng: &mut Rng) -> Phase {
+fn simulate(seed: u64, fate: &mut Fate) -> Phase {
+    let rng = &mut Rng::with_seed(seed);
     let (mut sync, mut runs) = (random_sync(rng), Runs::new());
+    // Only what is refused or turns Degraded may fail an attempt: a retry for any other reason would run hooks again.
+    let is_sound = sync
+        .cluster
+        .targets
+        .iter()
+        .chain(sync.cluster.live.values().map(|live| &live.body))
+        .all(|body| body["metadata"]["generateName"].as_str().unwrap_or(body.name()).starts_with('o'));
     for _ in 0..5000 {
         let step = sync.step();
-        let mut alive = rng.u8(..10) != 0;
-        if alive && !matches!(step, Step::Act { persist_first: false, .. }) {
+        let stores =
+            !matches!(step, Step::Act { persist_first: false, .. }) && sync.stored.as_ref() != Some(sync.run.state());
+        let mut alive = !(stores && fate.strikes(rng));
+        if alive && stores {
             sync.persist();
         }
         match step {
             _ if !alive => {}
-            Step::Act { actions, .. } => alive = act(&mut sync, &mut runs, rng, actions),
+            Step::Act { actions, .. } => alive = act(&mut sync, &mut runs, (fate, rng), actions),
             Step::Wait { .. } => sync.pass(1),
-            Step::Finished => return finish(&sync, &runs),
+            Step::Finished => {
+                let state = sync.run.state();
+                assert!(!is_sound || (state.phase, state.retry_count) == (Phase::Succeeded, 0), "{}", state.message);
+                return finish(&sync, &runs);
+            }
         }
-        if !alive || rng.u8(..10) == 0 {
+        if !alive || (matches!(fate, Fate::Random) && fate.strikes(rng)) {
             sync.pass(rng.u64(..2));
             sync.crash();
         }
@@ -155,15 +199,33 @@ fn finish(sync: &Driver, runs: &Runs) -> Phase {
     state.phase
 }
 
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("TRUEUP_SIMULATION_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
 #[test]
 fn crashes_never_repeat_a_hook_skip_a_wave_or_prune_what_is_declared() {
-    let outcomes: Vec<_> = (0..600)
-        .map(|seed| {
-            println!("seed {seed}");
-            simulate(&mut Rng::with_seed(seed))
-        })
-        .collect();
-    for phase in [Phase::Succeeded, Phase::Failed] {
-        assert!(outcomes.iter().filter(|outcome| **outcome == phase).count() > 50, "few syncs end as {phase:?}");
+    let mut outcomes = HashMap::<_, usize>::new();
+    for seed in seeds(600) {
+        println!("seed {seed}");
+        *outcomes.entry(simulate(seed, &mut Fate::Random) == Phase::Succeeded).or_default() += 1;
     }
+    assert!([true, false].iter().all(|succeeded| outcomes[succeeded] > 50), "{outcomes:?}");
+}
+
+#[test]
+fn neither_does_one_crash_before_each_effect_in_turn() {
+    let mut crashes = 0;
+    for seed in seeds(60) {
+        for effects in 0.. {
+            println!("seed {seed}, after {effects} effects");
+            let mut fate = Fate::After(effects);
+            simulate(seed, &mut fate);
+            if matches!(fate, Fate::After(_)) {
+                break;
+            }
+            crashes += 1;
+        }
+    }
+    assert!(crashes > 300, "{crashes}");
 }

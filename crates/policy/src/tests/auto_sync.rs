@@ -255,3 +255,36 @@ fn an_app_is_healed_to_its_last_sync_only_while_nothing_newer_has_been_tried() {
         assert_eq!(Deployment::healable(&app.status).is_some(), is_healable, "{status}");
     }
 }
+
+#[test]
+fn a_sync_that_only_a_webhooks_outage_has_failed_is_tried_again() {
+    let result = |message: &str| json!({"group": "", "version": "v1", "namespace": "shop", "kind": "ConfigMap", "name": "o0", "status": "SyncFailed", "message": message});
+    let (outage, refusal) =
+        (result("failed calling webhook \"gate\": timeout"), result("the webhook denied the request"));
+    let hook = json!({"group": "batch", "version": "v1", "namespace": "shop", "kind": "Job", "name": "migrate", "hookType": "PreSync", "hookPhase": "Succeeded"});
+    for (heals, results, expected) in [
+        (true, json!([outage]), ["wait!", "sync"]),
+        (false, json!([outage]), ["nothing!"; 2]),
+        (true, json!([outage, refusal]), ["nothing!"; 2]),
+        (true, json!([hook, outage]), ["nothing!"; 2]),
+        (true, json!([]), ["nothing!"; 2]),
+    ] {
+        let mut status = last("Failed", "new", json!({}));
+        status["operationState"]["finishedAt"] = json!(NOW);
+        status["operationState"]["syncResult"]["resources"] = results;
+        let app = app(json!({"selfHeal": heals}), status);
+        assert_eq!(
+            [59, 60].map(|elapsed| Situation { elapsed, ..Situation::default() }.brief(&app, &[Changed])),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_heal_that_holds_ends_the_backoff_of_those_that_failed() {
+    let mut backoff = HealBackoff::default();
+    backoff.record(&key(0), false, NOW);
+    let later = backoff.waits_until(&key(0), NOW).unwrap();
+    backoff.record(&key(0), true, later);
+    assert_eq!(backoff.waits_until(&key(0), later), None);
+}

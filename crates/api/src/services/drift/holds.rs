@@ -124,7 +124,13 @@ pub(super) async fn resume<N: Naming>(call: Call, Request { about, terms }: Requ
             }
             _ => edit(object),
         };
-        holder.modify(&call, edit_as_seen, &deed).await?;
+        let expect_lifting = |hold| {
+            if let Holder::App(app) = &holder {
+                call.api.engine.expect_lifting(&app.key, hold);
+            }
+        };
+        expect_lifting(hold.as_ref());
+        holder.modify(&call, edit_as_seen, &deed).await.inspect_err(|_| expect_lifting(None))?;
         if let Holder::Cluster(cluster) = &holder
             && let Some(settings) = cluster.also_in_settings(&call)
         {
