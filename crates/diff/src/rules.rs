@@ -86,11 +86,6 @@ impl Rules {
         Digest::of(self)
     }
 
-    /// Whether the comparison depends on managedFields even for a client-side apply.
-    pub fn reads_ownership(&self) -> bool {
-        !self.trusted_managers.is_empty()
-    }
-
     /// Rules that have no effect, and why.
     pub fn problems(&self) -> &[String] {
         &self.problems

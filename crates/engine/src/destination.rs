@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
@@ -23,6 +26,7 @@ pub(crate) struct Destination {
     pub(crate) grove: Mutex<Weak<Grove>>,
     /// Of all that the connection and the cache were made from.
     pub(crate) digest: Digest,
+    was_wanted: AtomicBool,
     capabilities: Mutex<Option<(Digest, Arc<Capabilities>)>>,
 }
 
@@ -50,6 +54,7 @@ impl Destinations {
         let current =
             |all: &HashMap<Digest, Arc<Destination>>| all.get(&identity(entry)).filter(|d| d.digest == digest).cloned();
         if let Some(destination) = current(&self.connections.lock()) {
+            destination.was_wanted.store(true, Ordering::Relaxed);
             return Ok(destination);
         }
         let cluster =
@@ -71,6 +76,7 @@ impl Destinations {
                 comparison_times: ComparisonTimes::default(),
                 grove: Mutex::default(),
                 digest,
+                was_wanted: AtomicBool::new(true),
                 capabilities: Mutex::default(),
             })
         });
@@ -80,6 +86,13 @@ impl Destinations {
 
     pub(crate) fn connected(&self, server: &str) -> Option<Arc<Destination>> {
         self.connections.lock().values().find(|destination| destination.live.scope().server == server).cloned()
+    }
+
+    /// Those that no app of ours has, and that nobody has asked for since the last call.
+    pub(crate) fn forget_unused(&self) {
+        self.connections
+            .lock()
+            .retain(|_, it| it.was_wanted.swap(false, Ordering::Relaxed) || Arc::strong_count(it) > 1);
     }
 
     pub(crate) fn forget_removed(&self, world: &World) {

@@ -1,4 +1,4 @@
-//! What concerns all apps: following the configuration, and letting go of projects that are being deleted.
+//! What concerns all apps: following the configuration, and letting go of unused clusters and of deleted projects.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -9,10 +9,12 @@ use crate::{Shared, world::World};
 
 /// How often a project that is being deleted is checked for apps.
 const PROJECT_PATIENCE: Duration = Duration::from_secs(2);
+/// A cluster that no app has stays connected for at least this long.
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(300);
 
 pub(crate) async fn run(engine: Arc<Shared>) {
     let (mut config, mut reported, mut announced) = (engine.services.store.config(), HashSet::new(), None);
-    let mut mentioned = HashSet::new();
+    let (mut mentioned, mut tidy) = (HashSet::new(), tokio::time::interval(CLUSTER_PATIENCE));
     loop {
         config.mark_unchanged();
         let world = engine.world();
@@ -36,6 +38,7 @@ pub(crate) async fn run(engine: Arc<Shared>) {
         }
         tokio::select! {
             changed = config.changed() => if changed.is_err() { return },
+            _ = tidy.tick() => engine.destinations.forget_unused(),
             () = release_projects(&engine, &world) => {}
         }
     }

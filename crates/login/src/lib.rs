@@ -29,6 +29,7 @@ mod stored;
 mod tests;
 mod token;
 mod upkeep;
+mod vouch;
 
 use std::sync::Arc;
 
@@ -42,6 +43,7 @@ pub use token::TokenRequest;
 use tokio::task::JoinSet;
 pub use trueup_policy::rbac::{Resource, action};
 use trueup_store::Store;
+pub use vouch::Vouched;
 
 /// Cheap to clone.
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, EncodingKey, Header, crypto};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use trueup_model::{IssuedToken, settings::Capability};
 use trueup_policy::rbac::{Identity, role_of_subject};
@@ -15,7 +15,7 @@ const MAX_ID_BYTES: usize = 256;
 const CENTURY: i64 = 100 * 365 * 24 * 3600;
 
 /// A token's claims, which are only as good as the check of its signature.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Token {
     pub(crate) claims: Map<String, Value>,
     /// Names the token in revocations. Many providers' tokens have no `jti`.

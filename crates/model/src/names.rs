@@ -18,7 +18,6 @@ pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 pub const HOOK: &str = "argocd.argoproj.io/hook";
 pub const HOOK_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub const IGNORE_HEALTHCHECK: &str = "argocd.argoproj.io/ignore-healthcheck";
-pub const IGNORE_RESOURCE_UPDATES: &str = "argocd.argoproj.io/ignore-resource-updates";
 pub const PART_OF: &str = "app.kubernetes.io/part-of";
 pub const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 

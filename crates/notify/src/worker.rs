@@ -89,7 +89,9 @@ pub(crate) async fn run(
         counted_as_waiting: 0,
     };
     worker.work(&mut inbox, &mut claim).await;
-    claim.within_grace(Box::pin(worker.finish())).await;
+    // After an edit of its destination, the app's new holder has begun already.
+    let has_moved = worker.latest().is_some_and(|latest| latest.slot != claim.slot());
+    claim.within_grace(Box::pin(worker.finish(has_moved))).await;
     worker.shared.figures.lock().waiting -= worker.counted_as_waiting;
     worker.app.key.clone()
 }
@@ -131,7 +133,11 @@ impl Worker {
     }
 
     /// Delivers what is due already, and writes that down for whoever has the app next.
-    async fn finish(&mut self) {
+    async fn finish(&mut self, has_moved: bool) {
+        if has_moved {
+            self.couriers.abort_all();
+            return self.write_record().await;
+        }
         loop {
             self.send();
             if self.latest().is_some() {
@@ -320,8 +326,15 @@ impl Worker {
             self.settle(outcome);
         }
         self.send();
+        self.write_record().await;
+    }
+
+    async fn write_record(&mut self) {
+        if self.outbox.record == self.stored.0 {
+            return;
+        }
         let annotation = self.outbox.record.annotation();
-        match shared.store().note_sent(&self.app.metadata, ANNOTATION, annotation.as_deref()).await {
+        match self.shared.store().note_sent(&self.app.metadata, ANNOTATION, annotation.as_deref()).await {
             Ok(version) => self.stored = (self.outbox.record.clone(), version),
             Err(error) => {
                 if !error.is_not_found() {

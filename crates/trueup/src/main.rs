@@ -1,5 +1,6 @@
 //! The `trueup` program: one small module per command.
 
+mod data_dir;
 mod demo;
 mod health;
 mod install;

@@ -3,7 +3,7 @@
 use std::{
     convert::Infallible,
     net::{IpAddr, SocketAddr},
-    os::{fd::AsFd, unix::fs::DirBuilderExt},
+    os::fd::AsFd,
     path::PathBuf,
     pin::pin,
 };
@@ -26,6 +26,7 @@ use trueup_source::Sources;
 use trueup_store::Store;
 
 use crate::{
+    data_dir::DataDir,
     logging,
     standby::{self, Ending},
 };
@@ -127,7 +128,8 @@ async fn serve(
     log: logging::Log,
 ) -> anyhow::Result<Infallible> {
     let mut tasks = JoinSet::new();
-    let engine = start_engine(options, share.clone(), &mut tasks).await?;
+    let data_dir = DataDir::claim(options.data_dir.as_deref())?;
+    let engine = start_engine(options, &data_dir, share.clone(), &mut tasks).await?;
     let notifier = Notifier::start(engine.clone(), &mut tasks);
     tasks.spawn(log.follow(engine.services().store.config()));
     let transport = if options.insecure { Transport::Plain } else { Transport::AsConfigured };
@@ -147,36 +149,23 @@ async fn serve(
     }
 }
 
-async fn start_engine(options: &Options, share: Share, tasks: &mut JoinSet<()>) -> anyhow::Result<Engine> {
-    let data_dir = data_dir(options)?;
+async fn start_engine(
+    options: &Options,
+    DataDir { path: data_dir, neighbours, .. }: &DataDir,
+    share: Share,
+    tasks: &mut JoinSet<()>,
+) -> anyhow::Result<Engine> {
     let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
     let namespace = options.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     tracing::info!(namespace, "reading settings and Applications");
     let store = Store::open(cluster, &namespace, variables.collect(), share, tasks).await;
-    store.keep_timeline(&data_dir, tasks);
-    let (sources, scripts) = (Sources::new(&data_dir), crate::worker::scripts()?);
+    store.keep_timeline(data_dir, tasks);
+    let (sources, scripts) = (Sources::new(data_dir), crate::worker::scripts()?);
     let renderer = Renderer::new(sources.clone(), scripts.clone(), &data_dir.join("render"))
         .with_context(|| format!("cannot write to {}", data_dir.display()))?;
+    renderer.hide([neighbours.clone()]);
     crate::render::hide_kubeconfig(&renderer, options.kubeconfig.as_deref());
     Ok(Engine::start(Services { store, sources, renderer, scripts }, tasks))
-}
-
-/// It holds private repositories, and what is in it gets deployed. So it has to be ours alone.
-fn data_dir(options: &Options) -> anyhow::Result<PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
-    let path = options.data_dir.clone().unwrap_or_else(|| std::env::temp_dir().join(format!("trueup-{user}")));
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&path)
-        .with_context(|| format!("cannot create {}", path.display()))?;
-    let owner = std::os::unix::fs::MetadataExt::uid(&path.symlink_metadata()?);
-    anyhow::ensure!(
-        options.data_dir.is_some() || owner == user,
-        "{} belongs to another user; pass --data-dir",
-        path.display()
-    );
-    Ok(std::path::absolute(path)?)
 }

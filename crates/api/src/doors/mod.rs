@@ -80,7 +80,7 @@ impl Passage {
     /// Checks the token, and only then reads the body.
     async fn check(&mut self, method: &Method) -> Result<Bytes, Refusal> {
         let access = self.call.api.calls.access(method);
-        match self.call.api.logins.caller(&self.call.headers).await {
+        match replicas::callers::identify(&self.call.api, &self.call.headers).await {
             Ok(caller) => {
                 self.call.add_headers(caller.renewal());
                 self.call.caller = Some(caller);

@@ -9,14 +9,14 @@ use axum::{
     routing::post,
 };
 use futures::{StreamExt, stream};
-use http::{HeaderName, HeaderValue};
+use http::HeaderMap;
 use trueup_store::Config;
 
 use super::{MAX_REQUEST_BYTES, shielded};
 use crate::{
     Api, ApiError, Call,
     calls::{self, Answer},
-    replicas::{self, Passed, news},
+    replicas::{self, Passed, callers, news},
 };
 
 /// For our watches to bring what the sender's have.
@@ -25,6 +25,7 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 pub(crate) fn routes(api: &Arc<Api>) -> Router {
     Router::new()
         .route(replicas::CALL_PATH, post(call))
+        .route(callers::PATH, post(async |State(api), Json(headers)| Json(callers::judge(api, headers).await)))
         .route(news::PATH, post(async |State(api): State<Arc<Api>>, Json(batch)| news::hear(&api, batch)))
         // JSON is longer than the protobuf that a request may have come as.
         .layer(DefaultBodyLimit::max(4 * MAX_REQUEST_BYTES))
@@ -39,7 +40,7 @@ async fn call(State(api): State<Arc<Api>>, Json(passed): Json<Passed>) -> Body {
 
 async fn answer(
     api: Arc<Api>,
-    Passed { method, request, headers, client, versions }: Passed,
+    Passed { method, request, caller, client, versions }: Passed,
 ) -> Result<Answer, ApiError> {
     let method = trueup_schema::method(&method).ok_or_else(|| calls::unserved(&method))?;
     let is_current = |config: &Arc<Config>| {
@@ -47,10 +48,7 @@ async fn answer(
         versions.iter().all(|(kind, version)| ours.get(kind) >= Some(version))
     };
     let _ = tokio::time::timeout(CATCH_UP, api.store.config().wait_for(is_current)).await;
-    let header =
-        |(name, value): (String, String)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
-    let headers = Arc::new(headers.into_iter().filter_map(header).collect());
-    let caller = Some(api.logins.caller(&headers).await?);
-    let call = Call { api: api.clone(), caller, headers, peer: client, added_headers: Arc::default() };
+    let caller = caller.map(|caller| api.logins.accept(caller, HeaderMap::new())).transpose()?;
+    let call = Call { api: api.clone(), caller, headers: Arc::default(), peer: client, added_headers: Arc::default() };
     shielded(&call.clone(), method, async move { api.calls.run(method, call, request).await }).await
 }

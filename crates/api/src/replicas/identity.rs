@@ -31,8 +31,9 @@ struct Identity {
 }
 
 impl Identities {
-    /// None while the server has no key.
+    /// None while the server has no key, or is alone: anyone may see the certificate, and try keys against it.
     pub(crate) fn server(&self, store: &Store) -> Option<Arc<ServerConfig>> {
+        store.share().peers().first()?;
         self.with(store, |identity| Some(identity.server.clone()))
     }
 

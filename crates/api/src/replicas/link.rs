@@ -11,6 +11,7 @@ use tokio_util::{
     io::StreamReader,
 };
 use tonic::Code;
+use trueup_login::{Caller, Vouched};
 use trueup_share::Peer;
 
 use super::{Errand, SERVER_NAME};
@@ -22,7 +23,7 @@ pub(crate) const CALL_PATH: &str = "/v1/call";
 pub(crate) struct Passed {
     pub(crate) method: String,
     pub(crate) request: Value,
-    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) caller: Option<Vouched>,
     pub(crate) client: SocketAddr,
     /// Of the configuration that the sender has. A caller may act at once under a token or a rule that they have just made.
     pub(crate) versions: BTreeMap<String, u64>,
@@ -55,11 +56,10 @@ pub(super) async fn call(
     Errand { call, method, request }: &Errand,
     peer: &Peer,
 ) -> Result<Result<Answer, ApiError>, Failure> {
-    let headers = call.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
     let passed = Passed {
         method: method.name.clone(),
         request: request.clone(),
-        headers: headers.collect(),
+        caller: call.caller.as_ref().map(Caller::vouched),
         client: call.peer,
         versions: call.config().newest_versions(),
     };

@@ -2,9 +2,10 @@
 //!
 //! Invariants:
 //! - Replicas speak TLS to each other, and each proves that it has the server's key.
-//! - A call that is passed on carries its caller's token, which is checked again. It is never passed on twice.
+//! - A call that is passed on carries its caller's claims, whose standing and rights are checked again. It is never passed on twice.
 //! - If the replica cannot be reached, the call is answered here. So an outage tells no caller whether an app exists.
 
+pub(crate) mod callers;
 mod identity;
 mod link;
 mod merge;

@@ -57,6 +57,7 @@ impl Worker {
             else {
                 return Ok(());
             };
+            pass.wake_by(comparison.retry_at);
             if let Some(kind) = comparison.unlisted.first() {
                 return Err(Obstacle::Unavailable(format!(
                     "the objects of kind {kind} cannot be listed, so they cannot be deleted"

@@ -50,6 +50,7 @@ struct Member {
     access_token: Option<String>,
     groups: Value,
     groups_expire: i64,
+    last_login: i64,
 }
 
 impl Default for Memory {
@@ -108,7 +109,7 @@ impl Logins {
                 other => other,
             })?,
         };
-        sso.add_groups(&mut token, grant.and_then(|grant| grant.access_token)).await.map_err(|problem| {
+        sso.add_groups(&mut token, grant).await.map_err(|problem| {
             tracing::warn!(user = token.subject(), "cannot fetch the groups: {problem}");
             AccessError::invalid_session(format!("cannot fetch the user's groups: {problem}"))
         })?;
@@ -119,7 +120,7 @@ impl Logins {
 /// None if no refresh is due, or if it fails: the old token then counts for as long as it lasts.
 async fn refreshed(snapshot: &Arc<Snapshot>, old: &Token, grant: Option<&Grant>) -> Option<(Token, Tokens)> {
     let (sso, grant, now) = (snapshot.sso().ok()?, grant?, now());
-    if old.time("exp")? > now.saturating_add(seconds(sso.settings.refresh_threshold)) {
+    if !sso.is_due_for_refresh(old) {
         return None;
     }
     let (key, refresh_token) = ((grant.id.clone(), old.fingerprint.clone()), grant.refresh_token.clone()?);
@@ -145,6 +146,14 @@ fn start_refresh(snapshot: Arc<Snapshot>, refresh_token: String) -> Refresh {
 }
 
 impl Sso<'_> {
+    pub(crate) fn needs_memory(self, token: &Token) -> bool {
+        self.settings.user_info.is_some() || self.is_due_for_refresh(token)
+    }
+
+    fn is_due_for_refresh(self, token: &Token) -> bool {
+        token.time("exp").is_some_and(|end| end <= now().saturating_add(seconds(self.settings.refresh_threshold)))
+    }
+
     pub(super) fn set_cookies(
         self,
         jar: &Jar,
@@ -170,12 +179,18 @@ impl Sso<'_> {
         }
     }
 
-    async fn add_groups(self, token: &mut Token, access_token: Option<String>) -> Result<(), String> {
+    async fn add_groups(self, token: &mut Token, grant: Option<Grant>) -> Result<(), String> {
         let Some(source) = &self.settings.user_info else { return Ok(()) };
         let members = &self.provider.memory.members;
         let mut member = members.lock().get(&token.owner()).cloned().unwrap_or_default();
-        if now() >= member.groups_expire {
-            let access_token = access_token.or(member.access_token).ok_or("log in with a browser first")?;
+        // The login may have ended at another replica.
+        let is_new_login = grant.as_ref().is_some_and(|grant| grant.began > member.last_login);
+        if now() >= member.groups_expire || is_new_login {
+            let last_login = grant.as_ref().map_or(0, |grant| grant.began).max(member.last_login);
+            let access_token = grant
+                .and_then(|grant| grant.access_token)
+                .or(member.access_token)
+                .ok_or("log in with a browser first")?;
             let mut info = self.user_info(&source.url, &access_token).await?;
             if info.get("sub") != token.claims.get("sub") {
                 return Err("the provider answered for another user".to_owned());
@@ -185,6 +200,7 @@ impl Sso<'_> {
                 access_token: Some(access_token),
                 groups: info.remove("groups").unwrap_or_default(),
                 groups_expire: kept_until.min(token.time("exp").unwrap_or_default()),
+                last_login,
             };
             members.lock().put(token.owner(), member.clone());
         }

@@ -124,7 +124,7 @@ impl Membership {
     pub(super) async fn keep(&mut self, lookout: &Lookout) -> Obstacle {
         let mut wants_to_write = false;
         loop {
-            let was_ready = self.share.is_ready();
+            let (was_ready, began) = (self.share.is_ready(), Instant::now());
             match self.tend(wants_to_write, lookout).await {
                 Ok(()) => {}
                 Err(Setback::Final(obstacle)) => return obstacle,
@@ -133,9 +133,11 @@ impl Membership {
                     if !std::mem::replace(&mut self.has_failed, true) {
                         tracing::warn!(%error, "cannot renew the Lease or look for Argo CD, so writes will wait");
                     }
-                    // The others may have been unable to renew too.
-                    self.heard.clear();
                     sleep(RETRY).await;
+                    // The others may have been unable to renew too, so this time does not count against them.
+                    self.heard
+                        .values_mut()
+                        .for_each(|(_, since)| *since = Instant::now().min(*since + began.elapsed()));
                     continue;
                 }
             }
