@@ -3,11 +3,14 @@
 import json
 import socket
 import ssl
+import time
 import urllib.request
 
 import pytest
 import yaml
+from lab.access import claims
 from lab.additions import own, reported
+from lab.addons import configured
 from lab.app import App
 from lab.appset import AppSet, from_git
 from lab.faults import PLAIN, accepted, drift, heals, restart, terminate
@@ -18,6 +21,7 @@ from lab.process import stays, until
 from lab.products import http
 from lab.receivers import Receiver
 from lab.replicas import two_replicas
+from lab.sso import CLIENT_SECRET, Browser, Provider
 
 pytestmark = pytest.mark.extension
 ROSTER = "trueup.gitops/roster"
@@ -116,6 +120,24 @@ def test_an_app_that_moves_to_the_other_replica_prunes_what_it_left_behind(repli
     assert replicas.holder(mover) is replicas.last_writer(mover) is replicas.both[1]
 
 
+def test_a_single_sign_on_session_is_refreshed_once_and_its_groups_are_known_to_both(replicas, tmp_path):
+    hub, provider = replicas.hub, Provider(tmp_path)
+    settings = provider.settings(name="for-both", clientSecret=CLIENT_SECRET, enableUserInfoGroups=True, userInfoPath="/userinfo")
+    replicas.share()
+    with provider, configured(hub, settings | {"url": hub.product.url}):
+        until(lambda: all("for-both" in str(http("GET", f"{one.url}/api/v1/settings")) for one in replicas.both), "the settings")
+        browser, provider.groups["u-1"] = Browser(hub), ["shop-team"]
+        browser.log_in(provider, "u-1", exp=int(time.time()) + 3)
+        until(lambda: time.time() > claims(browser.cookies["argocd.token"])["exp"], "the ID token to expire")
+        for product in replicas.both:
+            tab = Browser(hub, **browser.cookies)
+            tab.product = product
+            assert tab.who()["groups"] == ["shop-team"] and tab.cookies["argocd.token"] != browser.cookies["argocd.token"]
+        for product in replicas.both:
+            assert replicas.api(product, provider.token("u-1"), "GET", "session/userinfo")[1]["groups"] == ["shop-team"]
+        assert provider.asked.count("/token") == 2
+
+
 def test_only_a_replica_is_let_in_as_one(replicas):
     product, context = replicas.both[0], ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -124,7 +146,7 @@ def test_only_a_replica_is_let_in_as_one(replicas):
         with pytest.raises(ssl.SSLError, match="CERTIFICATE_REQUIRED"):
             secured.recv(1)
     headers = {"Authorization": f"Bearer {replicas.hub.admin_token}"}
-    assert {http("POST", f"{product.url}/v1/{path}", [], headers)[0] for path in ("call", "news")} <= {404, 405}
+    assert {http("POST", f"{product.url}/v1/{path}", [], headers)[0] for path in ("call", "caller", "news")} <= {404, 405}
 
 
 def test_sharding_settings_are_reported_as_needless(replicas):
