@@ -1,8 +1,9 @@
 """Callers without a token get a limited share, and cost the others nothing. The hub is this file's own, as they use it up."""
 
 import contextlib
+import select
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection, HTTPResponse
 
 import pytest
 from lab.access import try_login
@@ -27,18 +28,24 @@ def hub(scratch):
 def unfinished(hub, path, count, sent=1):
     """Requests whose bodies stop after `sent` bytes."""
     head = f"POST {path} HTTP/1.1\r\nHost: lab\r\nContent-Type: application/json\r\nContent-Length: {sent + 1}\r\n\r\n"
-    with contextlib.ExitStack() as lines:
-        for _ in range(count):
-            lines.enter_context(socket.create_connection(("127.0.0.1", hub.product.api_port))).sendall(head.encode() + b" " * sent)
-        yield
+    with contextlib.ExitStack() as stack:
+        lines = [stack.enter_context(socket.create_connection(("127.0.0.1", hub.product.api_port))) for _ in range(count)]
+        for line in lines:
+            line.sendall(head.encode() + b" " * sent)
+        yield lines
 
 
 def ping(hub, padding=0):
     return http("POST", hub.product.webhooks[0], {"zen": " " * padding}, {"X-GitHub-Event": "ping"})
 
 
-def refusal(ask, what):
-    return str(until(lambda: (answer := ask())[0] == 429 and answer[1], what, 10))
+def refusal(lines):
+    """The first answer to any of them."""
+    answered, _, _ = select.select(lines, [], [], 10)
+    reply = HTTPResponse(answered[0])
+    reply.begin()
+    assert reply.status == 429
+    return reply.read().decode()
 
 
 def test_webhooks_that_never_finish_hold_up_no_other(hub, deploy):
@@ -51,11 +58,12 @@ def test_webhooks_that_never_finish_hold_up_no_other(hub, deploy):
 
 
 def test_webhooks_are_limited_in_number_and_in_bytes_together(hub):
-    with unfinished(hub, "/api/webhook", 260):
-        assert "256 webhooks at once" in refusal(lambda: ping(hub), "a webhook to be refused")
+    with unfinished(hub, "/api/webhook", 260) as lines:
+        assert "256 webhooks at once" in refusal(lines)
         assert try_login(hub, "admin", hub.admin_password)[0] == 200
-    with unfinished(hub, "/api/webhook", 4, sent=1_000_000):
-        until(lambda: "limit of 4194304 bytes" in str(ping(hub, 200_000)), "a large webhook to be refused", 10)
+    until(lambda: ping(hub)[0] == 200, "the places to be free")
+    with unfinished(hub, "/api/webhook", 42, sent=100_000) as lines:
+        assert "limit of 4194304 bytes" in refusal(lines)
     until(lambda: ping(hub, 200_000)[0] == 200, "webhooks to be taken again")
     status, message = ping(hub, 1_048_576)
     assert status == 413 and "webhook.maxPayloadSizeMB" in message
@@ -64,13 +72,17 @@ def test_webhooks_are_limited_in_number_and_in_bytes_together(hub):
 def test_a_flood_of_logins_is_refused_and_leaves_everything_else_alone(hub, deploy):
     app = deploy(PLAIN)
     app.wait()
-    with unfinished(hub, "/api/v1/session", 40):
-        assert "32 logins at once" in refusal(lambda: try_login(hub, "", ""), "a login to be refused")
+    with unfinished(hub, "/api/v1/session", 40) as lines:
+        assert "32 logins at once" in refusal(lines)
         assert [hub.api("GET", "applications")[0], ping(hub)[0], http("GET", f"{hub.product.url}/healthz")[0]] == [200] * 3
         heals(app)
-    with ThreadPoolExecutor(4) as callers:
-        volley = lambda: "20 logins a second" in str(list(callers.map(lambda _: try_login(hub, "", ""), range(100))))
-        until(volley, "the rate to be reached")
+
+    def attempt(line):
+        line.request("POST", "/api/v1/session", "{}", {"Content-Type": "application/json"})
+        return line.getresponse().read().decode()
+
+    with contextlib.closing(HTTPConnection("127.0.0.1", hub.product.api_port)) as line:
+        assert any("20 logins a second" in attempt(line) for _ in range(5000))
     until(lambda: try_login(hub, "admin", hub.admin_password)[0] == 200, "logins to be taken again")
 
 
