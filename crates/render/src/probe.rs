@@ -1,13 +1,13 @@
 //! Inputs whose value takes I/O to learn. Apps share each answer until a request wants a fresher one.
 
-use std::{env, fs, num::NonZero, path::Path, time::Instant};
+use std::{num::NonZero, time::Instant};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use lru::LruCache;
 use parking_lot::Mutex;
 use trueup_model::Source;
-use trueup_source::{ChartArchive, Dependency};
+use trueup_source::{ChartArchive, Dependency, program};
 
 use crate::{
     error::{Failure, Result},
@@ -138,7 +138,6 @@ fn checksum(bytes: &[u8]) -> String {
 
 /// Tells one build of a program from another without the cost of running it.
 fn installed(name: &str) -> Option<String> {
-    let on_path = || env::split_paths(&env::var_os("PATH")?).find_map(|place| fs::metadata(place.join(name)).ok());
-    let file = if name.contains('/') { Path::new(name).metadata().ok() } else { on_path() }?;
+    let file = program::locate(name)?.metadata().ok()?;
     Some(format!("{} {:?}", file.len(), file.modified().ok()?))
 }

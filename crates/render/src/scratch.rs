@@ -21,6 +21,14 @@ pub(crate) fn reset(root: &Path) -> io::Result<PathBuf> {
     }
 }
 
+fn size_under(directory: &Path) -> io::Result<u64> {
+    let size = |entry: io::Result<fs::DirEntry>| {
+        let (file, path) = entry.and_then(|entry| Ok((entry.metadata()?, entry.path())))?;
+        if file.is_dir() { size_under(&path) } else { Ok(file.len()) }
+    };
+    fs::read_dir(directory)?.map(size).sum()
+}
+
 /// Removed when dropped.
 pub(crate) struct Scratch(TempDir);
 
@@ -40,6 +48,11 @@ impl Scratch {
     /// Where the repository's root goes.
     pub(crate) fn repository(&self) -> PathBuf {
         self.path().join("repository")
+    }
+
+    /// The bytes of all its files. Blocks.
+    pub(crate) fn size(&self) -> io::Result<u64> {
+        size_under(self.path())
     }
 
     /// Keeps a tool from the settings of the user that we run as, and whatever it writes inside this directory.

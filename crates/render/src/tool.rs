@@ -15,6 +15,11 @@ use crate::{
     volatile::{self, Suspicion},
 };
 
+/// On an input up to this size, starting is most of what a tool does.
+const SMALL_INPUT: u64 = 128 << 10;
+/// Spares such a run a quarter of its CPU time. A large one would pay for that with too much memory.
+const FOR_A_SHORT_RUN: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
+
 pub(crate) struct Invocation<'a> {
     pub(crate) scratch: Arc<Scratch>,
     pub(crate) program: &'a (dyn Fn() -> Program + Sync),
@@ -29,6 +34,9 @@ pub(crate) struct Invocation<'a> {
 impl Invocation<'_> {
     pub(crate) async fn run(self, run: &Run<'_>) -> Result<Output> {
         let Self { scratch, program, origin, lane, slot, has_templates } = self;
+        let files = scratch.clone();
+        let is_short = lane == Lane::Local && blocking(move || Ok(files.size()?)).await? <= SMALL_INPUT;
+        let program = || if is_short { program().envs(FOR_A_SHORT_RUN) } else { program() };
         let read = async |printed: Vec<u8>| {
             blocking(move || {
                 let mut collector = Collector::default();

@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -89,7 +90,9 @@ pub struct Program {
 
 impl Program {
     pub fn new(program: impl AsRef<OsStr>, timeout: Duration) -> Self {
-        let mut command = Command::new(&program);
+        // Left to search for it, the standard library would fork us, at a cost that grows with our memory.
+        let mut command = Command::new(locate(&program).unwrap_or_else(|| program.as_ref().into()));
+        command.arg0(&program);
         command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         let name = program.as_ref().to_string_lossy().into_owned();
         Self { name, command, timeout, input: None, max_output: DEFAULT_MAX_OUTPUT, max_memory: None, fence: None }
@@ -210,6 +213,17 @@ fn limit_memory(process: Pid, bytes: u64) {
 
 #[cfg(not(target_os = "linux"))]
 fn limit_memory(_: Pid, _: u64) {}
+
+/// The file that a program's name stands for.
+pub fn locate(program: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let program = program.as_ref();
+    if program.as_encoded_bytes().contains(&b'/') {
+        return Some(program.into());
+    }
+    let runs = |file: &Path| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let places = std::env::var_os("PATH")?;
+    std::env::split_paths(&places).map(|place| place.join(program)).find(|file| file.is_absolute() && runs(file))
+}
 
 struct ProcessGroup(Pid);
 
