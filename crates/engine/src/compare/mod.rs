@@ -60,7 +60,8 @@ pub(crate) struct Comparison {
 /// What is known of each pair.
 #[derive(Default)]
 pub(crate) struct Memo {
-    facts: HashMap<Digest, Facts>,
+    /// Boxed, since half of a small table is empty.
+    facts: HashMap<Digest, Box<Facts>>,
     used: HashSet<Digest>,
     /// The render of the last sync, if that is known.
     pub(crate) baseline: Option<Measure>,
@@ -79,12 +80,13 @@ impl Memo {
         let used = std::mem::take(&mut self.used);
         if !used.is_empty() {
             self.facts.retain(|id, _| used.contains(id));
+            self.facts.shrink_to_fit();
         }
     }
 
     /// For a poll or a refresh: looks again at what may have changed with no event, or was put off.
     pub(crate) fn doubt(&mut self) {
-        self.facts.values_mut().for_each(Facts::doubt);
+        self.facts.values_mut().for_each(|facts| facts.doubt());
     }
 }
 
@@ -129,7 +131,7 @@ pub(crate) async fn compare(
     comparison.examine(site, discovery, &pairs, depth, memo).await;
     for pair in pairs {
         memo.used.insert(pair.id);
-        let facts = memo.facts.get(&pair.id);
+        let facts = memo.facts.get(&pair.id).map(Box::as_ref);
         comparison.add(site, pair, facts);
     }
     Some(comparison)
@@ -214,8 +216,9 @@ impl Comparison {
         for Pair { id, target, object, .. } in pairs {
             let Some(object) = object else { continue };
             if !memo.facts.get(id).is_some_and(|facts| examiner.is_current(facts, *target, object)) {
-                let (examiner, known) = (&examiner, memo.facts.remove(id));
-                examinations.push(Box::pin(async move { (*id, examiner.examine(*target, object, known).await) }));
+                let (examiner, known) = (&examiner, memo.facts.remove(id).map(|facts| *facts));
+                examinations
+                    .push(Box::pin(async move { (*id, Box::new(examiner.examine(*target, object, known).await)) }));
             }
         }
         let examined = futures::stream::iter(examinations).buffer_unordered(EXAMINATIONS_AT_ONCE);
