@@ -27,6 +27,7 @@ mod schema;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod touched;
 mod write;
 
 pub use apply::{Apply, Ignored, KUBECTL_MANAGER, Mode};
@@ -38,4 +39,5 @@ pub use ignore::{Path, UpdateRules};
 pub use patch::Patch;
 pub use rules::{Rules, Selected};
 pub use schema::{Schema, SchemaError, Schemas};
+pub use touched::seems_touched;
 pub use write::Write;

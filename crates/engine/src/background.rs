@@ -5,16 +5,18 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, oneshot},
+    sync::{Notify, SemaphorePermit, oneshot},
     time::Instant,
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::inspect::Findings;
+use crate::{inspect::Findings, schedule::Schedule};
 
 #[derive(Default)]
 pub(crate) struct Mailbox {
     bell: Notify,
+    /// For what comes to all the apps of a repository at once, and must not hold up a heal.
+    chime: Notify,
     pub(crate) figures: Mutex<crate::AppFigures>,
     /// When a webhook last said that a repository has changed.
     pushed_at: Mutex<Option<Instant>>,
@@ -29,16 +31,29 @@ impl Mailbox {
         self.bell.notify_one();
     }
 
-    pub(crate) async fn woken_or(&self, alarm: Option<Instant>) {
-        match alarm {
-            Some(at) => drop(tokio::time::timeout_at(at, self.bell.notified()).await),
-            None => self.bell.notified().await,
+    /// Until a wake-up or the time. Only the bell is answered without waiting for a turn.
+    pub(crate) async fn woken_or<'a>(
+        &self,
+        at: Option<Instant>,
+        schedule: &'a Schedule,
+    ) -> Option<SemaphorePermit<'a>> {
+        let routine = async {
+            match at {
+                Some(at) => drop(tokio::time::timeout_at(at, self.chime.notified()).await),
+                None => self.chime.notified().await,
+            }
+            schedule.routine_turn().await
+        };
+        tokio::select! {
+            biased;
+            () = self.bell.notified() => None,
+            turn = routine => turn,
         }
     }
 
     pub(crate) fn announce_push(&self, at: Instant) {
         *self.pushed_at.lock() = Some(at);
-        self.wake();
+        self.chime.notify_one();
     }
 
     pub(crate) fn take_push(&self) -> Option<Instant> {
@@ -54,10 +69,21 @@ pub(crate) struct Background<T> {
 
 impl<T: Send + 'static> Background<T> {
     pub(crate) fn spawn(mailbox: &Arc<Mailbox>, work: impl Future<Output = T> + Send + 'static) -> Self {
+        Self::spawn_routine(mailbox, work, |_| false)
+    }
+
+    /// For work whose result mostly leaves the worker nothing to hurry for.
+    pub(crate) fn spawn_routine(
+        mailbox: &Arc<Mailbox>,
+        work: impl Future<Output = T> + Send + 'static,
+        is_routine: impl FnOnce(&T) -> bool + Send + 'static,
+    ) -> Self {
         let ((sender, result), mailbox) = (oneshot::channel(), mailbox.clone());
         let task = tokio::spawn(async move {
-            let _ = sender.send(AssertUnwindSafe(work).catch_unwind().await);
-            mailbox.wake();
+            let result = AssertUnwindSafe(work).catch_unwind().await;
+            let signal = if result.as_ref().is_ok_and(is_routine) { &mailbox.chime } else { &mailbox.bell };
+            let _ = sender.send(result);
+            signal.notify_one();
         });
         Self { result, _task: AbortOnDropHandle::new(task) }
     }

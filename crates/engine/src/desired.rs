@@ -8,7 +8,7 @@ use trueup_cluster::Discovery;
 use trueup_model::{Source, SourceType, Status, names};
 use trueup_object::Digest;
 use trueup_policy::Deployment;
-use trueup_render::{LastSync, RenderError, Rendered, Request};
+use trueup_render::{LastSync, Patience, RenderError, Rendered, Request};
 
 use crate::{
     background::{Background, Mailbox},
@@ -24,6 +24,7 @@ pub(crate) struct Order {
     pub(crate) revisions: Vec<String>,
     pub(crate) since: Instant,
     pub(crate) hard: bool,
+    pub(crate) patience: Option<Arc<Patience>>,
 }
 
 impl Order {
@@ -55,6 +56,7 @@ impl Order {
                 capabilities: &capabilities,
                 fresh_since: self.since.into_std(),
                 hard: self.hard,
+                patience: self.patience.as_deref(),
                 last_sync: last.as_ref().map(|last| LastSync {
                     sources: last.all_sources(),
                     revisions: last.all_revisions(),
@@ -96,9 +98,23 @@ pub(crate) struct Desired {
     tried_as_of: Option<Instant>,
     good_as_of: Option<Instant>,
     next_look: Option<Instant>,
+    /// Lasts until the first render has succeeded, or its subject has changed.
+    patience: Option<Arc<Patience>>,
 }
 
 impl Desired {
+    pub(crate) fn new(patience: Option<Patience>) -> Self {
+        Self { patience: patience.map(Arc::new), ..Self::default() }
+    }
+
+    pub(crate) fn is_patient(&self) -> bool {
+        self.patience.is_some()
+    }
+
+    pub(crate) fn hurry(&mut self) {
+        self.patience.take().inspect(|patience| patience.end());
+    }
+
     pub(crate) fn look_again(&mut self, since: Instant) {
         self.add(Wish { since, hard: false, asked: false });
     }
@@ -135,9 +151,13 @@ impl Desired {
                 revisions: what.revisions.to_vec(),
                 since: wish.since,
                 hard: wish.hard,
+                patience: self.patience.clone(),
             };
             let render = order.place(site, discovery, status);
-            self.job = Some(Background::spawn(mailbox, async move { (wish, render.await) }));
+            let known = self.last_good.as_ref().map(|rendered| rendered.digest);
+            let is_unchanged =
+                move |(_, outcome): &(Wish, Outcome)| outcome.as_ref().is_ok_and(|it| Some(it.digest) == known);
+            self.job = Some(Background::spawn_routine(mailbox, async move { (wish, render.await) }, is_unchanged));
         }
         ended.is_some()
     }
@@ -147,7 +167,8 @@ impl Desired {
         let subject = Digest::of(&(what, spec.has_multiple_sources(), &spec.destination, spec.project_name()));
         let circumstances = Digest::of(&(site.world.config.source_digest, site.tenant.digest));
         if subject != self.subject {
-            *self = Self { subject, circumstances, wish: self.wish, ..Self::default() };
+            let patience = self.patience.take().filter(|_| self.subject == Digest::default());
+            *self = Self { subject, circumstances, wish: self.wish, patience, ..Self::default() };
             self.refresh(site.engine.schedule.next_batch(), false);
         } else if std::mem::replace(&mut self.circumstances, circumstances) != circumstances {
             // New credentials may mend a failure. Otherwise the listing that we have will do.
@@ -173,6 +194,7 @@ impl Desired {
                 self.failure = Some(Failure { error, first_at, count: count.saturating_add(1), reported });
             }
         }
+        self.patience.take_if(|_| self.last_good.is_some());
         self.plan_next_look(site);
     }
 

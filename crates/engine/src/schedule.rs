@@ -3,10 +3,13 @@
 //! There is no poller. Apps compute the same instants from one epoch and each asks for "a listing begun since then",
 //! which the source cache answers with one request per repository.
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZero, sync::Arc, thread::available_parallelism, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
 use tokio_util::task::AbortOnDropHandle;
 use trueup_model::{Source, settings::ControllerSettings};
 use trueup_source::RepoId;
@@ -19,12 +22,15 @@ const SYNCS_AT_ONCE: usize = 8;
 /// A sync that hangs, in an admission webhook say, makes way for the next after this long.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
 const BETWEEN_IDLE_WRITES: Duration = Duration::from_millis(50);
+/// They go in small bunches, as most of what a single one costs is waking up for it.
+const IDLE_WRITE_TICK: Duration = Duration::from_millis(250);
 /// Leaves the API server to the apps that a commit did change.
 const BEFORE_IDLE_WRITES: Duration = Duration::from_millis(500);
 
 pub(crate) struct Schedule {
     epoch: Instant,
     syncs: Arc<Semaphore>,
+    routine_passes: Semaphore,
     last_idle_write: Mutex<Instant>,
 }
 
@@ -36,7 +42,14 @@ pub(crate) struct Turn {
 impl Schedule {
     pub(crate) fn new() -> Self {
         let epoch = Instant::now();
-        Self { epoch, syncs: Arc::new(Semaphore::new(SYNCS_AT_ONCE)), last_idle_write: Mutex::new(epoch) }
+        // The other half is for Git, the tools, and the apps that have something to do.
+        let routine_passes = Semaphore::new(available_parallelism().map_or(1, NonZero::get).div_ceil(2));
+        Self {
+            epoch,
+            routine_passes,
+            syncs: Arc::new(Semaphore::new(SYNCS_AT_ONCE)),
+            last_idle_write: Mutex::new(epoch),
+        }
     }
 
     pub(crate) fn next_batch(&self) -> Instant {
@@ -60,7 +73,14 @@ impl Schedule {
     pub(crate) fn next_idle_write(&self) -> Instant {
         let mut last = self.last_idle_write.lock();
         *last = (*last + BETWEEN_IDLE_WRITES).max(Instant::now() + BEFORE_IDLE_WRITES);
-        *last
+        tick_after(self.epoch, IDLE_WRITE_TICK, *last)
+    }
+
+    /// Keeps thousands of passes out of the runtime's queue, where each step of a heal would wait behind them all.
+    pub(crate) async fn routine_turn(&self) -> Option<SemaphorePermit<'_>> {
+        let turn = self.routine_passes.acquire().await.ok();
+        tokio::task::yield_now().await;
+        turn
     }
 
     pub(crate) fn turn(&self) -> impl Future<Output = Turn> + use<> {

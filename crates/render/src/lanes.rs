@@ -4,7 +4,10 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::error::{Failure, Result};
+use crate::{
+    error::{Failure, Result},
+    patience::WaitingRoom,
+};
 
 /// Renders that fetch spend most of their time waiting.
 const FETCHING_PER_CORE: usize = 4;
@@ -23,6 +26,7 @@ pub(crate) struct Lanes {
     parsing: Arc<Semaphore>,
     local: Arc<Semaphore>,
     fetching: Arc<Semaphore>,
+    pub(crate) waiting_room: WaitingRoom,
 }
 
 impl Lanes {
@@ -31,7 +35,8 @@ impl Lanes {
         let cores = available_parallelism().map_or(1, NonZero::get).max(2);
         let limit = limit.map(|limit| usize::from(u16::try_from(limit).unwrap_or(u16::MAX)));
         let slots = |default| Arc::new(Semaphore::new(limit.unwrap_or(default)));
-        Self { parsing: slots(cores), local: slots(cores), fetching: slots(cores * FETCHING_PER_CORE) }
+        let waiting_room = WaitingRoom::new(limit.unwrap_or(cores));
+        Self { parsing: slots(cores), local: slots(cores), fetching: slots(cores * FETCHING_PER_CORE), waiting_room }
     }
 
     pub(crate) async fn enter(&self, lane: Lane) -> Result<OwnedSemaphorePermit> {

@@ -46,11 +46,15 @@ enum Plan {
 }
 
 impl Run<'_> {
-    pub(crate) async fn output(&self) -> Outcome {
-        match self.look_up().await? {
-            Some(outcome) => outcome,
-            // Most calls are hits, and need not carry the state of a render.
-            None => Box::pin(self.render()).await,
+    pub(crate) async fn output(&self, revision: &str) -> Outcome {
+        if let Some(outcome) = self.look_up().await? {
+            return outcome;
+        }
+        // Most calls are hits, and need not carry the state of a render.
+        let render = async { Box::pin(self.render()).await };
+        match self.request.patience {
+            Some(patience) => Box::pin(self.lanes.waiting_room.admit(patience, revision, render)).await,
+            None => render.await,
         }
     }
 

@@ -228,7 +228,7 @@ impl Renderer {
         let checkout = Checkout { source, revision, snapshot, references: references::for_source(&all[index], all) };
         let job = Arc::new(Job::new(request, checkout, settings)?);
         let run = Run { shared: &self.0, request, lanes: &lanes, recipe: job.recipe(key), job, began };
-        let (source_type, output) = run.output().await?;
+        let (source_type, output) = run.output(revision).await?;
         let notice = vanished::check(&run, revision, source_type, &output).await?;
         Ok((rendered(Some(source_type), output), notice))
     }

@@ -6,6 +6,7 @@ use trueup_model::{Project, Source, SourceType};
 use trueup_source::Snapshot;
 
 use crate::{
+    Patience,
     error::{Failure, Result},
     key::Key,
 };
@@ -30,6 +31,7 @@ pub struct Request<'a> {
     /// Render even if the cache has the answer.
     pub hard: bool,
     pub last_sync: Option<LastSync<'a>>,
+    pub patience: Option<&'a Patience>,
 }
 
 /// Files that stand in for a source's own: a working tree, or a commit with a change on trial.

@@ -114,6 +114,7 @@ impl Local {
             fresh_since: Instant::now(),
             hard: false,
             last_sync: None,
+            patience: None,
         };
         let rendered = self.renderer.render_files(&request, &files).await.map_err(|error| error.message)?;
         let objects = rendered.manifests().map(|manifest| manifest.body.to_value()).collect();

@@ -100,7 +100,13 @@ impl Inspection {
     ) -> Result<Rendered, InspectError> {
         self.check_spec()?;
         sources.iter().try_for_each(|source| self.check_source(source))?;
-        let order = Order { sources: sources.to_vec(), revisions: revisions.to_vec(), since: Instant::now(), hard };
+        let order = Order {
+            sources: sources.to_vec(),
+            revisions: revisions.to_vec(),
+            since: Instant::now(),
+            hard,
+            patience: None,
+        };
         let discovery = self.discovery().await?;
         Ok(order.place(&self.site, &discovery, &self.site.app.status()).await?)
     }

@@ -38,6 +38,7 @@ impl Inspection {
         let request = Request {
             fresh_since,
             last_sync: earlier.as_ref().map(|(sources, revisions)| LastSync { sources, revisions, source_types: &[] }),
+            patience: None,
             ..self.request(&parts)
         };
         Ok(self.site.engine.services.renderer.render_files(&request, files).await?)

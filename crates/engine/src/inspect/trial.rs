@@ -122,6 +122,7 @@ impl Inspection {
             fresh_since: Instant::now(),
             hard: false,
             last_sync: None,
+            patience: None,
         }
     }
 }

@@ -188,7 +188,7 @@ impl Worker {
         pass: &mut Pass,
     ) {
         let turn = Background::finished(&mut self.queued);
-        if origin == Origin::Automated && turn.is_none() {
+        if origin == Origin::Automated && turn.is_none() && !pass.has_drifted {
             self.queued.get_or_insert_with(|| Background::spawn(&self.mailbox, site.engine.schedule.turn()));
             pass.sync_is_imminent = true;
             return self.explain("waiting for a turn to sync");

@@ -13,6 +13,7 @@ mod pin;
 mod reconcile;
 mod recovery;
 mod rehearsal;
+mod restart;
 mod sync;
 mod writer;
 
@@ -54,10 +55,11 @@ async fn work(engine: &Arc<Shared>, key: &AppKey, mailbox: &Arc<Mailbox>, mut cl
         claim.unless_ended(Box::pin(store.reload_app(key))).await?;
     }
     loop {
-        match worker.as_ref().is_some_and(Worker::owes_a_write) {
-            true => claim.within_grace(mailbox.woken_or(wake_at.take())).await?,
-            false => claim.unless_ended(mailbox.woken_or(wake_at.take())).await?,
-        }
+        let woken = mailbox.woken_or(wake_at.take(), &engine.schedule);
+        let turn = match worker.as_ref().is_some_and(Worker::owes_a_write) {
+            true => claim.within_grace(woken).await?,
+            false => claim.unless_ended(woken).await?,
+        };
         let app = store.app(key)?;
         if app.slot != claim.slot() {
             claim = store.share().claim(app.slot)?;
@@ -67,7 +69,9 @@ async fn work(engine: &Arc<Shared>, key: &AppKey, mailbox: &Arc<Mailbox>, mut cl
         let current = worker.get_or_insert_with(|| Worker::new(engine, mailbox, &app));
         // Boxed, so that an idle worker does not keep the room that a pass needs.
         let pass = Box::pin(current.pass(key, app.slot).instrument(tracing::error_span!("app", app = %key)));
-        match claim.within_grace(AssertUnwindSafe(pass).catch_unwind()).await? {
+        // The turn is for the CPU, so it ends when the pass first has to wait.
+        let pass = futures::future::join(AssertUnwindSafe(pass).catch_unwind(), async { drop(turn) });
+        match claim.within_grace(pass).await?.0 {
             Ok(next) => wake_at = next,
             Err(_) => {
                 worker = None;
@@ -152,6 +156,8 @@ struct Pass {
     may_write: bool,
     /// Whether a sync is about to start, which would outdate any write.
     sync_is_imminent: bool,
+    /// Whether a sync would undo a change that was made in the cluster. Like a heal, it then does not queue.
+    has_drifted: bool,
     wake_at: Option<Instant>,
 }
 
@@ -173,6 +179,7 @@ impl Pass {
             answers_any_refresh: false,
             may_write: false,
             sync_is_imminent: false,
+            has_drifted: false,
             wake_at: None,
         }
     }
@@ -195,7 +202,7 @@ impl Worker {
             engine: engine.clone(),
             mailbox: mailbox.clone(),
             uid: app.metadata.uid.clone(),
-            desired: Desired::default(),
+            desired: Desired::new(restart::patience(app)),
             targets: None,
             subscription: None,
             memo: Memo::default(),

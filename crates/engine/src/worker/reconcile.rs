@@ -84,6 +84,7 @@ impl Worker {
         self.targets =
             self.desired.rendered().map(|rendered| Targets::fit(rendered, site, discovery, self.targets.as_ref()));
         self.subscribe(site, &pass.app.status);
+        self.hurry_if_needed(site, pass);
     }
 
     /// Compares, fills the status in, and may set up an automated sync.
@@ -161,6 +162,7 @@ impl Worker {
         let drifts = drift::causes(found, self.memo.baseline.as_ref().map(|it| &*it.targets), &pass.stored_status);
         self.follow_drift(site, found, &drifts, pass);
         let pending: Vec<_> = drifts.iter().filter(|drift| is_automated(site, drift)).collect();
+        pass.has_drifted = pending.iter().any(|drift| drift.cause != Cause::Git && !drift.held);
         self.follow_holds(site, discovery, found, &pending, pass);
         let Outcome { next, conditions: decided, is_acting } =
             self.decide(site, discovery, found, ruling.is_open, pass).await;

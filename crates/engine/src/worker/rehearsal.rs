@@ -45,7 +45,7 @@ impl Engine {
             if pass.compared && (worker.operations.run.is_some() || !is_pondering) {
                 break (pass.app.status, next);
             }
-            mailbox.woken_or(pass.wake_at).await;
+            drop(mailbox.woken_or(pass.wake_at, &self.0.schedule).await);
         };
         let forecast = Forecast {
             status,

@@ -311,7 +311,7 @@ fn order(run: &Run, site: &Site, revisions: Vec<String>) -> Result<Order, Halt> 
         return Err(Halt::refused("the operation has no source to sync".into()));
     }
     let revisions = if sources == site.spec.all_sources() { site.or_pinned(&revisions) } else { revisions };
-    Ok(Order { sources, revisions, since: Instant::now(), hard: false })
+    Ok(Order { sources, revisions, since: Instant::now(), hard: false, patience: None })
 }
 
 fn local_manifests(run: &Run, site: &Site) -> Result<Option<Rendered>, Halt> {

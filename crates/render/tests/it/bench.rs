@@ -147,6 +147,7 @@ impl Bench {
                 capabilities: &Arc::new(Capabilities::new("v1.34.3+vendor", app.api_versions.clone())),
                 fresh_since: Instant::now(),
                 hard: app.hard,
+                patience: None,
                 last_sync: Some(LastSync {
                     sources: &app.sources,
                     revisions: &app.synced,
