@@ -55,7 +55,7 @@ async fn work(engine: &Arc<Shared>, key: &AppKey, mailbox: &Arc<Mailbox>, mut cl
         claim.unless_ended(Box::pin(store.reload_app(key))).await?;
     }
     loop {
-        let woken = mailbox.woken_or(wake_at.take(), &engine.schedule);
+        let woken = Box::pin(mailbox.woken_or(wake_at.take(), &engine.schedule));
         let turn = match worker.as_ref().is_some_and(Worker::owes_a_write) {
             true => claim.within_grace(woken).await?,
             false => claim.unless_ended(woken).await?,
