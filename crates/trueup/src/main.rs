@@ -54,6 +54,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    memory::pack_tightly();
     let outcome = match Cli::parse().command {
         Command::Serve(options) => block_on(serve::run(options)).and_then(standby::Ending::carry_out),
         Command::Shadow(options) => match block_on(shadow::run(options)) {
