@@ -81,7 +81,8 @@ fn start(shared: &Arc<Shared>, kind: &GroupKind, plan: Plan) -> JoinSet<()> {
 pub(crate) async fn watch(shared: Arc<Shared>, selection: Selection) {
     let (resource, namespace) = (&selection.resource, selection.namespace.as_str());
     let kind = resource.group_kind();
-    let (mut origin, mut interrupted_at, mut has_failed) = (Origin::List, None, false);
+    // A first list that hangs has used the patience up by the time that it fails.
+    let (mut origin, mut interrupted_at, mut has_failed) = (Origin::List, Some(Instant::now()), false);
     let set_state = |state| shared.update(|index| index.set_state(&kind, namespace, state));
     let follow = shared.cluster.follow(&selection, |event| match event {
         Event::Listing { version } => {

@@ -34,8 +34,9 @@ pub(crate) struct Scratch(TempDir);
 
 impl Scratch {
     pub(crate) fn new(root: &Path) -> io::Result<Self> {
-        // The data directory may be lost while we run.
-        disk::make_private(root)?;
+        // The data directory may be lost or damaged while we run.
+        disk::make_private(root)
+            .or_else(|error| fs::remove_file(root).map_or(Err(error), |()| disk::make_private(root)))?;
         let scratch = Self(TempDir::new_in(root)?);
         fs::create_dir(scratch.repository())?;
         Ok(scratch)

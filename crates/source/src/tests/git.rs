@@ -227,6 +227,21 @@ async fn history_that_was_rewritten_is_collected_unless_a_snapshot_still_reads_i
 }
 
 #[tokio::test]
+async fn lfs_files_that_no_snapshot_points_to_are_collected() {
+    let (lab, [wanted, old]) = (Lab::new(), ["a", "b"].map(|digit| digit.repeat(64)));
+    let repo = lab.repo("shop");
+    repo.commit(&[(
+        "big/file",
+        &format!("version https://git-lfs.github.com/spec/v1\noid sha256:{wanted}\nsize 99999\n"),
+    )]);
+    let _held = lab.snapshot(&at(&repo.url(), "main")).await.unwrap();
+    let places = [wanted, old].map(|hash| format!("lfs/objects/{0}/{0}/{hash}", &hash[..2]));
+    places.iter().for_each(|place| write(&mirror(&lab), &[(place, &noise(99_999))]));
+    lab.sources.forget_idle(Duration::ZERO).await;
+    assert_eq!(places.map(|place| mirror(&lab).join(place).exists()), [true, false]);
+}
+
+#[tokio::test]
 async fn a_copy_goes_once_nothing_has_used_it_for_its_lifetime() {
     let mut lab = Lab::new();
     let (repo, place) = (lab.repo("shop"), lab.home.path().join("data/sources-v1/git"));
