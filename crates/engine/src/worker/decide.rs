@@ -200,6 +200,7 @@ impl Worker {
             let notice = Notice { reason: "OperationStarted", message: &message, is_warning: false };
             site.engine.services.store.notify(&pass.stored, notice);
         }
+        self.follow_clock();
         let mut run = Run::automated(operation, origin, &site.spec, Some(rendered), Some(targets), turn);
         run.began = pass.began;
         self.operations.start(run);

@@ -15,7 +15,8 @@ use crate::{effects::Hands, site::Site, targets::Targets};
 const RETRY: Duration = Duration::from_secs(10);
 
 impl Worker {
-    /// What was timed by the old clock would last as much too long, or end as much too soon.
+    /// What was timed by the old clock would last as much too long, or end as much too soon. A pass may be long, so
+    /// this is called again wherever an operation is about to read the time.
     pub(super) fn follow_clock(&mut self) {
         let Some(jump) = self.clock.jump() else { return };
         (self.backoff, self.deletion) = (HealBackoff::default(), None);

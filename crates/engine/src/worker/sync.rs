@@ -79,6 +79,7 @@ impl Worker {
     }
 
     async fn next_step(&mut self, site: &Site, discovery: &Discovery, pass: &mut Pass) -> Result<Step, Halt> {
+        self.follow_clock();
         let (timeout, run) = (site.sync_timeout(), self.operations.run.as_mut().ok_or(Halt::Waiting)?);
         run.is_new = false;
         // It may be waiting for its render then.
@@ -113,6 +114,7 @@ impl Worker {
         if !terminating {
             self.withhold(site, &mut comparison, pass)?;
         }
+        self.follow_clock();
         Ok(step(&mut self.operations.run.as_mut().ok_or(Halt::Waiting)?.sync, site, &comparison, pass))
     }
 
@@ -214,6 +216,7 @@ impl Worker {
 
     /// Ends the attempt, unless it is under way and the obstacle may pass: a retry would run its hooks again.
     pub(super) fn obstruct_run(&mut self, message: String, may_pass: bool, pass: &mut Pass) {
+        self.follow_clock();
         let Some(run) = &mut self.operations.run else { return };
         let own_timeout = AppOptions::read(&pass.app.metadata, 0).sync_timeout;
         let (now, timeout) = (Timestamp::now(), own_timeout.or(self.engine.world().settings().controller.sync_timeout));
