@@ -23,7 +23,7 @@ pub(crate) struct Options {
     /// The controller's image, built from the Dockerfile
     #[arg(long, default_value = concat!("localhost/trueup:", env!("CARGO_PKG_VERSION")), value_parser = image)]
     image: String,
-    /// One writes; the others pass requests on to it, and take over when it is lost
+    /// They share the apps, and take over those of one that is lost
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     replicas: u16,
     /// Give the controller rights in these namespaces alone. With no value, it can deploy only to other clusters

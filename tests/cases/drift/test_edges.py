@@ -155,6 +155,17 @@ def test_a_webhook_that_rewrites_what_is_applied_is_a_fight_that_the_rule_ends(h
         app.wait()
 
 
+def test_edits_under_a_hold_are_no_fight(deploy):
+    app = deploy({"app/a.yaml": config("a", v=1)})
+    app.wait()
+    app.annotate(hold())
+    reported(app, "Held")
+    for value, verdict in [("2", "OutOfSync"), ("1", "Synced")] * 3:
+        app.tamper("ConfigMap", "a", {"data": {"v": value}})
+        app.wait(verdict)
+    assert "FightWarning" not in app.conditions()
+
+
 def test_an_object_that_flux_labels_is_warned_of_at_once(deploy):
     app = deploy(flags("git"))
     app.wait()

@@ -134,7 +134,8 @@ impl Worker {
         state.note_rewrites(found, &healed, now);
         // After a restart, what the conditions tell of is on record already.
         let told = if self.has_compared { &[][..] } else { &pass.stored_status.conditions };
-        state.note(found, drifts, self.operations.run.is_some(), told, now);
+        let (is_syncing, is_held) = (self.operations.run.is_some(), crate::holds::in_force(&site.holds, now).is_some());
+        state.note(found, drifts, Circumstances { is_syncing, is_held, told, now });
         for (item, verdict) in
             found.rows().filter(|(item, _)| healed.contains_key(&item.key) && item.withheld.is_none())
         {
@@ -176,6 +177,14 @@ impl Worker {
     }
 }
 
+struct Circumstances<'a> {
+    is_syncing: bool,
+    is_held: bool,
+    /// The conditions that an earlier process has put on record.
+    told: &'a [Condition],
+    now: Timestamp,
+}
+
 impl Drifts {
     /// What differs right after it was applied, with nobody else's name on it, was rewritten on the way in.
     fn note_rewrites(&mut self, found: &Comparison, healed: &HashMap<ObjectKey, bool>, now: Timestamp) {
@@ -188,7 +197,8 @@ impl Drifts {
         }
     }
 
-    fn note(&mut self, found: &Comparison, drifts: &[Drift], is_syncing: bool, told: &[Condition], now: Timestamp) {
+    fn note(&mut self, found: &Comparison, drifts: &[Drift], circumstances: Circumstances<'_>) {
+        let Circumstances { is_syncing, is_held, told, now } = circumstances;
         let mut earlier = std::mem::take(&mut self.recorded);
         for (item, cause, mut fields) in in_cluster(found, drifts) {
             // A sync may have deleted it to create it anew.
@@ -207,7 +217,9 @@ impl Drifts {
             let known = if is_old { all.clone() } else { known.unwrap_or_default() };
             if !all.is_subset(&known) {
                 fields.retain(|field| !known.contains(&signature(item, Some(field))));
-                for (field, rival) in fields.iter().filter_map(|field| Some((field, rival(item, field)?))) {
+                // A hold invites edits, and nothing undoes them.
+                let contested = fields.iter().filter(|_| !is_held && item.withheld.is_none());
+                for (field, rival) in contested.filter_map(|field| Some((field, rival(item, field)?))) {
                     self.fights.record(&item.key, rival, &field.path, now);
                 }
                 let actor = fields.iter().find_map(|field| field.manager.clone()).unwrap_or_default();
