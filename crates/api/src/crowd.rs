@@ -1,5 +1,5 @@
 //! Limits the calls that need no token, in rate and in number. Each kind of call and each address has its own share,
-//! so that a flood of one leaves the others, the probes and every call with a token alone.
+//! so that a flood of one leaves the others, the probes and every call that needs a token alone.
 
 use std::{
     net::{IpAddr, Ipv6Addr, SocketAddr},

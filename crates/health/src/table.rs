@@ -1,4 +1,4 @@
-//! The rule tables in `rules/`, whose language `docs/health.md` describes. The first rule that holds decides.
+//! The rule tables in `rules/`, whose language the README of this crate describes. The first rule that holds decides.
 //! If none does, the operator is taken to be still at work.
 
 mod parse;

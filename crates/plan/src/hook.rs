@@ -22,6 +22,11 @@ impl OperationId {
         Self(NonZeroU64::MIN.saturating_add(second << 24 | attempt << 4 | position(hook)))
     }
 
+    /// Whether one attempt has stamped both hooks.
+    pub fn made_both(one: &Value, other: &Value) -> bool {
+        one.annotation(OPERATION_ANNOTATION).is_some_and(|id| other.annotation(OPERATION_ANNOTATION) == Some(id))
+    }
+
     pub(crate) fn of(object: &Value) -> Option<Self> {
         let Some(written) = object.annotation(OPERATION_ANNOTATION) else { return Self::of_argo_cds(object) };
         NonZeroU64::new(u64::from_str_radix(written.strip_prefix(FORMAT_PREFIX)?, 16).ok()?).map(Self)

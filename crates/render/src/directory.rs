@@ -114,13 +114,17 @@ fn collect(job: &Job, files: &[String], evaluated: &HashMap<String, String>) -> 
     Ok(collector.finish())
 }
 
-/// Whether the file in that snapshot held objects and nothing doubtful. Blocks.
-pub(crate) fn declares_objects(job: &Job, snapshot: &Snapshot, path: &str) -> bool {
+/// Whether the file in that snapshot held objects and nothing doubtful. A copy that is damaged cannot tell. Blocks.
+pub(crate) fn declares_objects(job: &Job, snapshot: &Snapshot, path: &str) -> Result<bool> {
+    let read = |size| (size <= job.settings().max_directory_bytes).then(|| snapshot.read(path)).transpose();
+    let bytes = match snapshot.size(path).and_then(read) {
+        Err(error) if error.is_transient() => return Err(error.into()),
+        found => found.ok().flatten(),
+    };
     let mut collector = Collector::default();
-    let is_read = snapshot.size(path).is_ok_and(|size| size <= job.settings().max_directory_bytes)
-        && snapshot.read(path).is_ok_and(|bytes| !is_marked(&bytes) && add_file(&mut collector, path, &bytes).is_ok());
+    let is_read = bytes.is_some_and(|bytes| !is_marked(&bytes) && add_file(&mut collector, path, &bytes).is_ok());
     let output = collector.finish();
-    is_read && !output.manifests.is_empty() && output.doubts.is_empty()
+    Ok(is_read && !output.manifests.is_empty() && output.doubts.is_empty())
 }
 
 /// A file that does not look like a manifest is passed over, as in Argo CD, but remembered.

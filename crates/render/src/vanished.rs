@@ -72,7 +72,12 @@ async fn check_files(run: &Run<'_>, synced: &Synced<'_>, output: &Output) -> Res
     let paths: Vec<String> = output.doubts.iter().map(|doubt| doubt.path.clone()).collect();
     let question = Key::of(&(&synced.source.repo_url, synced.revision, &paths));
     let lost = match run.shared.answers.get(question, None) {
-        Some(path) => path,
+        Some(path) if path.is_empty() => path,
+        // The revision must stay in use, or it would be collected and the guard with it.
+        Some(path) => {
+            let _ = files_at(run, synced).await;
+            path
+        }
         None => {
             let then = match files_at(run, synced).await {
                 Ok(snapshot) => snapshot,
@@ -80,7 +85,10 @@ async fn check_files(run: &Run<'_>, synced: &Synced<'_>, output: &Output) -> Res
                 // After a force push the revision may be gone for good, which must not stop the app for good.
                 Err(_) => return Ok(Some(unchecked(synced, output))),
             };
-            let find = move |job: &_| Ok(paths.into_iter().find(|path| directory::declares_objects(job, &then, path)));
+            let find = move |job: &_| {
+                let declared = |path: String| Ok(directory::declares_objects(job, &then, &path)?.then_some(path));
+                paths.into_iter().map(declared).find_map(Result::transpose).transpose()
+            };
             let path = run.parse(find).await?.unwrap_or_default();
             run.shared.answers.put(question, Instant::now(), path.clone());
             path

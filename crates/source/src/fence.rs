@@ -34,6 +34,7 @@ impl Fence {
     fn readable(&self) -> Vec<PathBuf> {
         let hidden: Vec<PathBuf> = self.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let (mut readable, mut pending) = (self.shown.clone(), vec![Path::new("/").to_owned()]);
+        readable.extend(needed().filter(|path| !hidden.iter().any(|hidden| hidden.starts_with(path))));
         while let Some(path) = pending.pop() {
             if !hidden.iter().any(|hidden| hidden.starts_with(&path)) {
                 readable.push(path);
@@ -46,6 +47,16 @@ impl Fence {
         }
         readable
     }
+}
+
+/// Programs and certificates, which may lie in a hidden place or below a directory that we cannot list.
+fn needed() -> impl Iterator<Item = PathBuf> {
+    let listed = |name| std::env::var_os(name).map_or(Vec::new(), |list| std::env::split_paths(&list).collect());
+    // The directory itself may hold a token too.
+    let in_directories = listed("SSL_CERT_DIR").into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let certificates = in_directories.map(|it| it.path()).filter(|it| it.extension().is_some_and(|end| end == "crt"));
+    let named = ["PATH", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"].into_iter().flat_map(listed);
+    named.chain(certificates).filter_map(|path| path.canonicalize().ok())
 }
 
 #[cfg(target_os = "linux")]

@@ -89,6 +89,8 @@ pub(crate) fn hide_kubeconfig(renderer: &Renderer, given: Option<&std::path::Pat
         tracing::warn!("this kernel has no Landlock, so Helm and Kustomize can read every file that trueup can");
     }
     let named = std::env::var_os("KUBECONFIG").unwrap_or_default();
-    let usual = std::env::home_dir().map(|home| home.join(".kube"));
-    renderer.hide(std::env::split_paths(&named).chain(usual).chain(given.map(Into::into)));
+    let usual = std::env::home_dir().into_iter().flat_map(|home| [home.join(".kube"), home.join(".kube/config")]);
+    let places = std::env::split_paths(&named).chain(usual).chain(given.map(Into::into));
+    // A common way to have no kubeconfig, and a file that every tool opens.
+    renderer.hide(places.filter(|place| !place.starts_with("/dev")));
 }

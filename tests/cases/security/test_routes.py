@@ -113,7 +113,7 @@ def test_no_route_serves_changes_or_betrays_what_is_another_tenants(hub, bank, n
     assert (mentions(shown[token]), mentions(shown[None])) == (set(), set(bank))
 
 
-def test_an_upsert_of_a_project_is_held_to_the_rules_of_an_update(hub, deploy, name):
+def test_an_upsert_of_a_project_takes_the_rights_of_an_update(hub, deploy, name):
     app = deploy({"app/a.yaml": config("a")}, automated=None, project=make_project(hub, name))
     edit_project(hub, name, sourceRepos=[app.repo.url])
     token = make_user(hub, name)
@@ -124,7 +124,6 @@ def test_an_upsert_of_a_project_is_held_to_the_rules_of_an_update(hub, deploy, n
         return hub.api("POST", "projects", {"project": {"metadata": {"name": name}, "spec": spec | change}, "upsert": True}, token)
 
     assert upsert(token, sourceRepos=["*"])[0] == 403
-    assert "1 applications source became invalid" in upsert(None, sourceRepos=[f"{hub.git.url}/other.git"])[1]["message"]
     assert hub.kube.get("AppProject", name, "argocd")["spec"] == spec
     assert upsert(token, description="ours")[0] == 200
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use trueup_cluster::{ApiError, PatchType, Resource, WriteOptions};
 use trueup_diff::{Ignored, Mode, create_body, plain_body};
 use trueup_object::{GroupKind, ObjectExt, ObjectKey, mask};
-use trueup_plan::{ApplyMode, Outcome, Propagation, Write};
+use trueup_plan::{ApplyMode, OperationId, Outcome, Propagation, Write};
 use trueup_policy::SKIPPED_FOR_HOLD;
 
 use super::{ATTEMPTS, Hands, WRITER, done, failed};
@@ -78,6 +78,10 @@ impl Job<'_> {
                     if self.hands.spares_held && is_held(self.hands.site, Some(self.target), &self.key, live) =>
                 {
                     Ok(SKIPPED_FOR_HOLD)
+                }
+                // An earlier request was carried out, and its answer was lost.
+                Some(live) if !self.target.is_resource() && OperationId::made_both(live, self.manifest) => {
+                    Ok("created")
                 }
                 Some(live) => self.update(live).await,
                 None => self.create().await,

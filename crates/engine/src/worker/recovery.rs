@@ -54,5 +54,5 @@ impl Worker {
 /// Names the last attempt, if it has ended in an error or another is to follow.
 fn abandoned(state: &OperationState) -> Option<Digest> {
     let is_over = state.phase == Phase::Error || (state.phase == Phase::Running && state.finished_at.is_some());
-    is_over.then(|| Digest::of(&(state.started_at, state.retry_count)))
+    is_over.then(|| Digest::of(&(state.started_at, state.retry_count, state.phase == Phase::Error)))
 }

@@ -196,7 +196,7 @@ impl SyncRun {
         if let Some(pause) = self.scratch.patience.wait(view.now) {
             return pause;
         }
-        match Pass::new(&mut self.state, &self.options, &mut self.scratch, view) {
+        let verdict = match Pass::new(&mut self.state, &self.options, &mut self.scratch, view) {
             None => Verdict::End { phase: Phase::Error, message: "the operation has no `sync` field".to_owned() },
             Some(pass) if timed_out => pass.terminate("Operation terminated, triggered by the sync timeout"),
             Some(pass) if terminating => match &self.superseded_by {
@@ -204,7 +204,11 @@ impl SyncRun {
                 None => pass.terminate("Operation terminated"),
             },
             Some(pass) => pass.advance(),
+        };
+        if matches!(verdict, Verdict::Wait { .. }) {
+            self.scratch.patience.restore();
         }
+        verdict
     }
 
     /// Terminates an operation that is past its deadline, and returns that deadline.

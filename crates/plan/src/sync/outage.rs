@@ -50,6 +50,11 @@ impl Patience {
         Some(Verdict::Wait { message: message.clone(), until: Some(*until) })
     }
 
+    /// For a sync that has gone on without an answer, as when a hook turns out to have been created.
+    pub(super) fn restore(&mut self) {
+        self.since = None;
+    }
+
     pub(super) fn follow_clock(&mut self, jump: SignedDuration) {
         (self.since, self.pause) = (self.since.and_then(|since| since.checked_add(jump).ok()), None);
     }

@@ -187,6 +187,10 @@ impl Walk<'_> {
             }
             paths::join(&paths::child(directory, "charts"), name)?;
         }
+        // Helm runs it with all its functions, and Kustomize's environment may hold the repository's credentials.
+        if texts(get(chart, "nameTemplate")).any(|it| it.contains("{{") && it.contains("env")) {
+            return Err(Failure::content("helmCharts: a nameTemplate may not read the environment"));
+        }
         self.file(directory, "charts")?;
         self.files(directory, get(chart, "valuesFile"))?;
         self.files(directory, get(chart, "additionalValuesFiles"))?;

@@ -120,7 +120,10 @@ impl Plan {
             .await
         {
             Ok(output) => Ok(output),
-            Err(failure) => blocking(move || Err(explain(failure, &scratch, &closure))).await,
+            Err(failure) => {
+                let variables = git.iter().flat_map(|git| git.variables()).cloned().collect();
+                blocking(move || Err(explain(failure, &scratch, &closure, variables))).await
+            }
         }
     }
 }
@@ -177,14 +180,14 @@ fn resolved(job: &Job, options: &Kustomize) -> Result<Kustomize> {
 }
 
 /// Blocks.
-fn explain(failure: Failure, scratch: &Scratch, closure: &Closure) -> Failure {
+fn explain(failure: Failure, scratch: &Scratch, closure: &Closure, variables: Vec<(String, String)>) -> Failure {
     let before_stack = failure.message.lines().take_while(|line| !line.starts_with("goroutine "));
     let said = before_stack.filter(|line| !line.starts_with("# Warning:")).collect::<Vec<_>>().join("\n");
     let root = scratch.repository();
-    let mut message = scratch.tidy(&Secrets::of_files(&root, &root).mask(said.trim_end()));
+    let is_unreachable = closure.may_fetch() && remote::tells_of_an_outage(&said);
+    let mut message = Secrets::of_files(&root, &root).with(variables).mask(&scratch.tidy(said.trim_end()));
     if let Some(problem) = &closure.unreadable {
         message = format!("{problem}; {message}");
     }
-    let is_unreachable = closure.may_fetch() && remote::tells_of_an_outage(&message);
     Failure { message, cause: if is_unreachable { Cause::Unreachable } else { failure.cause } }
 }

@@ -28,11 +28,16 @@ fn in_document(document: &Value, read: Read, values: &mut Vec<Value>) {
     for patch in ["patches", "patchesJson6902", "patchesStrategicMerge"].iter().flat_map(|it| document.list_at(&[it])) {
         let in_file = patch["path"].as_str().map(read).unwrap_or_default();
         for text in [patch.as_str().unwrap_or(patch.text_at(&["patch"])), &in_file] {
-            if patch["target"].kind() == "Secret" || text.contains("Secret") {
+            if patch["target"].kind() == "Secret" || is_of_a_secret(text) {
                 in_patch(text, values);
             }
         }
     }
+}
+
+/// Not of an `ExternalSecret`, nor of `imagePullSecrets`.
+fn is_of_a_secret(patch: &str) -> bool {
+    patch.split(|it: char| !it.is_alphanumeric()).any(|word| word == "Secret")
 }
 
 /// The patch that Kustomize quotes is often one that does not parse, so this takes every word that may be a value.

@@ -3,7 +3,7 @@
 mod manifests;
 mod values;
 
-use std::{fs, path::Path};
+use std::{cell::RefCell, collections::HashSet, fs, path::Path};
 
 use serde_json::{Value, json};
 use trueup_object::{mask, yaml};
@@ -23,8 +23,15 @@ impl Secrets {
     /// From the files below `directory`. None outside `root` is read. Blocks.
     pub(crate) fn of_files(root: &Path, directory: &Path) -> Self {
         let (mut secrets, mut pending) = (Self::default(), vec![directory.to_owned()]);
+        let mentioned = RefCell::new(HashSet::new());
         while let Some(directory) = pending.pop() {
-            let neighbour = |path: &str| read(root, &directory.join(path));
+            // Once, or a file that is named a thousand times would be kept as often.
+            let neighbour = |path: &str| {
+                let real = directory.join(path).canonicalize().ok();
+                real.filter(|real| mentioned.borrow_mut().insert(real.clone()))
+                    .map(|real| read(root, &real))
+                    .unwrap_or_default()
+            };
             for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
                 match entry.file_type() {
                     Ok(kind) if kind.is_dir() => pending.push(entry.path()),

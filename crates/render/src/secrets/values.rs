@@ -68,11 +68,19 @@ impl Named {
 
     /// A subchart's template knows a value by the end of its path, and may read a whole block.
     fn is_secret(&self, path: &str) -> bool {
-        let is_telling = path.ends_with("key") || TELLING.iter().any(|word| path.contains(word));
+        let is_word = |step: &str| TELLING.iter().any(|word| step.contains(word));
+        let (parents, name) = path.rsplit_once('.').unwrap_or(("", path));
+        let is_telling = !parents.ends_with("secretkeys")
+            && (name.ends_with("key") || is_word(name) || parents.split('.').any(|it| is_word(it) && !is_chart(it)));
         let is_read = |read: &String| format!(".{path}.").contains(&format!(".{read}."));
         (is_telling && !HARMLESS.iter().any(|ending| path.ends_with(ending)))
             || self.read_by_secrets.iter().any(is_read)
     }
+}
+
+/// Values stand under the name of their chart, and `sealed-secrets` says nothing about them.
+fn is_chart(step: &str) -> bool {
+    ["sealed-secrets", "external-secrets", "secrets-store", "-operator"].iter().any(|name| step.contains(name))
 }
 
 /// The password in a URL, or the token in a header.
@@ -98,6 +106,7 @@ mod tests {
 secrets: {mail: by-parent, pin: 864209}
 env: [{name: API_KEY, value: by-label}, {name: MODE, value: plain}]
 database: {url: 'postgres://shop:by-form@db.invalid/shop'}
+sealed-secrets: {fullnameOverride: plain, secretKeys: {userPasswordKey: plain}}
 cache: {licence: {text: by-use}, image: plain}";
         let mut named = Named::default();
         named.add_file("values.yaml", values);

@@ -184,7 +184,8 @@ impl GitEnvironment {
 pub(super) fn check_redirect(route: &Route, stderr: &str) -> Result<()> {
     let has_header = route.access.bearer_token.is_some() || route.access.force_basic_auth;
     let target = stderr.lines().find_map(|line| RepoUrl::parse(line.strip_prefix("warning: redirecting to ")?).ok());
-    match target.filter(|target| has_header && !target.authority.eq_ignore_ascii_case(&route.url.authority)) {
+    let server = |url: &RepoUrl| url.authority.trim_end_matches(":443").to_lowercase();
+    match target.filter(|target| has_header && server(target) != server(&route.url)) {
         Some(RepoUrl { authority, .. }) => Err(SourceError::Denied {
             repo: route.shown(),
             cause: format!("it redirects to {authority}, which would be sent the credentials; use that URL instead"),

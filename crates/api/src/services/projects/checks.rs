@@ -69,7 +69,7 @@ fn distinct<T: Eq + Hash>(list: &str, items: impl IntoIterator<Item = T>) -> Res
     repeated.map_or(Ok(()), |index| Err(format!("{list}[{index}] is already added")))
 }
 
-/// Reaching a cluster or a repository in a new way takes the right to update that too. No app may be left outside.
+/// Reaching a cluster or a repository in a new way takes the right to update that too.
 pub(super) fn permit_change(call: &Call, old: &Project, new: &Project) -> Result<(), ApiError> {
     let servers = |spec: &ProjectSpec| spec.destinations.iter().map(|it| it.server.clone()).collect::<HashSet<_>>();
     let sources = |spec: &ProjectSpec| spec.source_repos.iter().cloned().collect::<HashSet<_>>();
@@ -83,6 +83,10 @@ pub(super) fn permit_change(call: &Call, old: &Project, new: &Project) -> Result
     for source in &(&sources(&old.spec) ^ &sources(&new.spec)) {
         call.caller.require(Resource::Repositories, action::UPDATE, source)?;
     }
+    Ok(())
+}
+
+pub(super) fn keep_apps_valid(call: &Call, old: &Project, new: &Project) -> Result<(), ApiError> {
     let newly_refused = newly_refused(call, old, new);
     let count = |is_of: fn(&Refusal) -> bool| newly_refused.iter().filter(|it| it.iter().any(is_of)).count();
     let counts = [

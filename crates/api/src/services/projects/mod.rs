@@ -154,7 +154,9 @@ async fn update(call: Call, Write { mut project, .. }: Write) -> Reply {
         if !read_at.is_empty() && read_at != stored.text_at(&["metadata", "resourceVersion"]) {
             return Err(ApiError::aborted("the project has been modified; apply your changes to the latest version"));
         }
-        checks::permit_change(&call, &typed(stored.clone()).unwrap_or_default(), &wanted)?;
+        let old = typed(stored.clone()).unwrap_or_default();
+        checks::permit_change(&call, &old, &wanted)?;
+        checks::keep_apps_valid(&call, &old, &wanted)?;
         let annotations = metadata_of(stored).annotations;
         for part in ["labels", "annotations", "finalizers"] {
             stored["metadata"][part] = project["metadata"][part].clone();
