@@ -69,6 +69,7 @@ async fn evaluate_file(run: &Run<'_>, scratch: &Arc<Scratch>, task: &JsonnetJob)
         let output = run.shared.scripts.jsonnet(task).await.map_err(|error| {
             // It did not say what it read, so any change may be the cure.
             let _ = run.job.content(&Tree::Own, "");
+            // One that was starved fails as a tool that times out does. Tried again at once, it would starve the rest.
             if matches!(error, ScriptError::Unavailable(_)) {
                 Failure::unreachable(error)
             } else {

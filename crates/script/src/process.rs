@@ -68,9 +68,9 @@ impl Process {
         let mut line = serde_json::to_vec(request).map_err(unreadable)?;
         line.push(b'\n');
         let patience = request.limits.cpu.saturating_add(PATIENCE);
-        let answer = tokio::time::timeout(patience, self.exchange(&line)).await.map_err(|_| {
-            ScriptError::Unavailable(format!("it timed out after {patience:?} on a machine that is short of CPU"))
-        })??;
+        let answer = tokio::time::timeout(patience, self.exchange(&line))
+            .await
+            .map_err(|_| ScriptError::Starved(patience))??;
         serde_json::from_slice(&answer).map_err(unreadable)
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use trueup_model::settings::SettingObjects;
 use trueup_model::{Health, HealthStatus, Settings, names};
 use trueup_object::{ObjectExt, yaml};
-use trueup_script::{ScriptError, Scripts};
+use trueup_script::Scripts;
 
 /// A longer cell pushes its own row aside, not all rows.
 const WIDEST_COLUMN: usize = 63;
@@ -72,7 +72,7 @@ async fn judge<'a>(object: &'a Value, settings: &Settings, scripts: &Scripts) ->
     }
     let health = match scripts.health(object, settings).await {
         Ok(health) => health,
-        Err(error @ ScriptError::Unavailable(_)) => bail!("{}: its Lua check {error}", object.key()),
+        Err(error) if error.may_pass() => bail!("{}: its Lua check {error}", object.key()),
         Err(error) => Some(Health::new(HealthStatus::Unknown, format!("The Lua check {error}"))),
     };
     let (status, message) = health.map(|health| (format!("{:?}", health.status), health.message)).unwrap_or_default();

@@ -10,7 +10,6 @@ use trueup_live::Object;
 use trueup_model::{Condition, Health, HealthStatus, condition, names};
 use trueup_object::{Digest, ObjectExt, SmolStr, json, mask};
 use trueup_plan::{Role, Traits};
-use trueup_script::ScriptError;
 
 use super::{
     Ignoring,
@@ -189,7 +188,7 @@ impl<'a> Examiner<'a> {
             Ok(health) => facts.health = health,
             Err(error) => {
                 let message = format!("the health script for {} {error}", object.key);
-                facts.retry_at = matches!(error, ScriptError::Unavailable(_)).then(|| Instant::now() + RETRY);
+                facts.retry_at = error.may_pass().then(|| Instant::now() + RETRY);
                 facts.health_problem = Some(Box::new(Condition::new(condition::COMPARISON_ERROR, &message)));
                 facts.health = Some(Health::new(HealthStatus::Unknown, message));
             }

@@ -29,7 +29,9 @@ impl Ignoring {
                     let sides = [&mut selected.target, &mut selected.live];
                     sides.into_iter().zip(found).for_each(|(side, found)| side.extend(paths(found)));
                 }
-                Err(error @ (ScriptError::Unavailable(_) | ScriptError::Invalid(_))) => return Err(complaint(error)),
+                Err(error) if error.may_pass() || matches!(error, ScriptError::Invalid(_)) => {
+                    return Err(complaint(error));
+                }
                 Err(error) => warnings.push(format!("{}; it is skipped", complaint(error))),
             }
         }

@@ -11,7 +11,6 @@ use trueup_cluster::{Cluster, PatchType, Resource, WriteOptions};
 use trueup_engine::{Inspection, LiveObject};
 use trueup_login::action;
 use trueup_object::{ObjectExt, ObjectKey, json, mask};
-use trueup_script::ScriptError;
 use trueup_store::{About, StoredApp};
 
 use super::resources::ObjectRef;
@@ -139,7 +138,7 @@ async fn run_script(
     arguments: Value,
 ) -> Result<Value, ApiError> {
     call.api.engine.services().scripts.lua_action(script, object, arguments).await.map_err(|error| {
-        let code = if let ScriptError::Unavailable(_) = error { Code::Unavailable } else { Code::FailedPrecondition };
+        let code = if error.may_pass() { Code::Unavailable } else { Code::FailedPrecondition };
         ApiError::new(code, format!("the script {name} of {} {error}", object.group_kind()))
     })
 }
