@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use trueup_schema::Access;
 
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, doors};
 
 const ADDRESSES_KEPT: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 /// An address that has been quiet may use this much of its rate at once.
@@ -116,7 +116,10 @@ pub(crate) fn limited(api: &Arc<Api>, routes: Router) -> Router {
         async move {
             match places.transpose() {
                 Ok(_places) => next.run(request).await,
-                Err(limit) => ([(RETRY_AFTER, "1")], ApiError::exhausted(limit + "; try again")).into_response(),
+                Err(limit) => {
+                    let refusal = doors::turn_away(request.headers(), ApiError::exhausted(limit + "; try again"));
+                    ([(RETRY_AFTER, "1")], refusal).into_response()
+                }
             }
         }
     }))

@@ -48,11 +48,7 @@ pub(super) async fn serve(api: Arc<Api>, request: Request) -> Response {
         Some(method) => answer(&mut passage, method).await,
         None => Err(unserved(name)),
     };
-    let mut response = answered.map(Response::new).unwrap_or_else(|error| {
-        let mut response = Response::new(Body::empty());
-        *response.headers_mut() = status(&error);
-        response
-    });
+    let mut response = answered.map(Response::new).unwrap_or_else(|error| failure(&error));
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
     passage.finish(response).await
 }
@@ -116,6 +112,13 @@ fn streamed(method: &'static Method, replies: Replies) -> Body {
         })
     };
     Body::new(StreamBody::new(stream::unfold(Some(replies), step).map(Ok::<_, Infallible>)))
+}
+
+/// A reply of headers alone, which gRPC and gRPC-Web write alike. It has no content type yet.
+pub(super) fn failure(error: &ApiError) -> Response {
+    let mut response = Response::new(Body::empty());
+    *response.headers_mut() = status(error);
+    response
 }
 
 fn success() -> HeaderMap {

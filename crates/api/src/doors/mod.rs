@@ -46,6 +46,18 @@ pub(crate) async fn enter(State(api): State<Arc<Api>>, request: Request) -> Resp
     }
 }
 
+/// For a request that is turned away before it reaches a door: the error in the form that its client reads.
+pub(crate) fn turn_away(headers: &HeaderMap, error: ApiError) -> Response {
+    match headers.get(header::CONTENT_TYPE) {
+        Some(content_type) if content_type.as_bytes().starts_with(b"application/grpc") => {
+            let mut response = grpc::failure(&error);
+            response.headers_mut().insert(header::CONTENT_TYPE, content_type.clone());
+            response
+        }
+        _ => error.into_response(),
+    }
+}
+
 /// An error, where HTTP may have a more exact status than the one that its code implies.
 struct Refusal {
     error: ApiError,
@@ -155,5 +167,26 @@ async fn read(body: &mut Body, limit: usize) -> Result<Bytes, Refusal> {
         }),
         Ok(Err(_)) => Err(ApiError::invalid("the request's body is cut short or malformed").into()),
         Err(_) => Err(ApiError::new(Code::Cancelled, "the request's body did not arrive in time").into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_turned_away_in_its_own_protocol() {
+        for (content_type, status, grpc_status) in [
+            ("application/json", StatusCode::TOO_MANY_REQUESTS, None),
+            ("application/grpc", StatusCode::OK, Some("8")),
+            ("application/grpc-web+proto", StatusCode::OK, Some("8")),
+        ] {
+            let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static(content_type))]);
+            let response = turn_away(&headers, ApiError::exhausted("too many"));
+            let text = |name: &str| response.headers().get(name).map(|value| value.to_str().unwrap());
+            assert_eq!(response.status(), status, "{content_type}");
+            assert_eq!(text("content-type"), Some(content_type));
+            assert_eq!(text("grpc-status"), grpc_status, "{content_type}");
+        }
     }
 }
