@@ -5,6 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 use http::HeaderMap;
 use parking_lot::Mutex;
 use trueup_login::Caller;
+use trueup_model::AppKey;
 use trueup_store::{About, Config, Notice, Store};
 
 use crate::Api;
@@ -50,6 +51,11 @@ impl<C> Call<C> {
 
     pub(crate) fn config(&self) -> Arc<Config> {
         self.api.config()
+    }
+
+    /// Of the app or set that a request names. An empty namespace is the control namespace.
+    pub(crate) fn key(&self, namespace: &str, name: &str) -> AppKey {
+        AppKey::new(if namespace.is_empty() { self.store().namespace() } else { namespace }, name)
     }
 
     pub(crate) fn add_headers(&self, headers: &HeaderMap) {

@@ -23,11 +23,12 @@ mod settings;
 
 pub(crate) use connections::Connections;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use trueup_model::{Metadata, selector};
+use trueup_object::ObjectExt;
 use trueup_schema::Message;
 
-use crate::{ApiError, Calls};
+use crate::{ApiError, Call, Calls};
 
 pub(crate) fn all() -> Calls {
     let mut calls = Calls::default();
@@ -53,6 +54,20 @@ pub(crate) fn all() -> Calls {
 fn canonical(message: &str, value: Value) -> Result<Value, ApiError> {
     let message = Message::named(message).ok_or_else(|| ApiError::internal(format!("the schema has no {message}")))?;
     Ok(message.conform(value)?.message)
+}
+
+/// What counts of the app or set in a request: its name, its spec, and these `parts` of its metadata.
+fn taken_from(call: &Call, given: &Value, parts: &[&str]) -> Result<Value, ApiError> {
+    let key = call.key(given.namespace(), given.name());
+    if key.name.is_empty() {
+        return Err(ApiError::invalid("metadata.name: resource name may not be empty"));
+    }
+    let mut object = json!({"metadata": {"name": &*key.name, "namespace": &*key.namespace}, "spec": given["spec"]});
+    for &name in parts {
+        let part = given["metadata"].get(name).map(|part| (name.to_owned(), part.clone()));
+        object.map_at_mut(&["metadata"]).extend(part);
+    }
+    Ok(object)
 }
 
 /// Of an object that the cluster gave us.

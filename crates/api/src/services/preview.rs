@@ -61,10 +61,7 @@ impl PairQuery {
         if self.with.is_empty() {
             return Err(ApiError::invalid("with: name what to compare it with"));
         }
-        let key = |(namespace, name): (&String, &String)| {
-            AppKey::new(if namespace.is_empty() { call.store().namespace() } else { namespace }, name)
-        };
-        Ok([(&self.app_namespace, &self.name), (&self.with_namespace, &self.with)].map(key))
+        Ok([call.key(&self.app_namespace, &self.name), call.key(&self.with_namespace, &self.with)])
     }
 }
 

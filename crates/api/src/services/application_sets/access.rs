@@ -22,7 +22,7 @@ pub(crate) struct SetRef {
 
 impl SetRef {
     pub(crate) async fn open(&self, call: &Call, action: &str) -> Result<Arc<StoredSet>, ApiError> {
-        let key = key(call, &self.appset_namespace, &self.name);
+        let key = call.key(&self.appset_namespace, &self.name);
         match call.store().reload_set(&key).await {
             Some(set) if may(&call.caller, action, &set) => Ok(set),
             None if may_know_of_absence(call, &key) => {
@@ -42,11 +42,6 @@ fn may_know_of_absence(call: &Call, key: &AppKey) -> bool {
     };
     let projects = || config.projects.keys().map(String::as_str).chain(["*"]);
     projects().any(|project| may(action::CREATE, project)) || projects().all(|project| may(action::GET, project))
-}
-
-/// An empty namespace is the control namespace.
-pub(super) fn key(call: &Call, namespace: &str, name: &str) -> AppKey {
-    AppKey::new(if namespace.is_empty() { call.store().namespace() } else { namespace }, name)
 }
 
 /// A change takes the right in every project that the set puts apps into.

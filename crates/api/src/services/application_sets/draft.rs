@@ -2,14 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use trueup_login::{Resource, action};
 use trueup_model::appset::{Generator, SetSpec, Template};
 use trueup_object::ObjectExt;
 use trueup_store::StoredSet;
 
-use super::access;
-use crate::{ApiError, Call};
+use crate::{ApiError, Call, services::taken_from};
 
 pub(super) struct Draft {
     pub(super) object: Value,
@@ -43,15 +42,7 @@ impl Draft {
     }
 
     fn new(call: &Call, given: &Value) -> Result<Self, ApiError> {
-        let key = access::key(call, given.namespace(), given.name());
-        if key.name.is_empty() {
-            return Err(ApiError::invalid("metadata.name: resource name may not be empty"));
-        }
-        let mut object = json!({"metadata": {"name": &*key.name, "namespace": &*key.namespace}, "spec": given["spec"]});
-        for name in ["labels", "annotations", "finalizers"] {
-            let part = given["metadata"].get(name).map(|part| (name.to_owned(), part.clone()));
-            object.map_at_mut(&["metadata"]).extend(part);
-        }
+        let mut object = taken_from(call, given, &["labels", "annotations", "finalizers"])?;
         drop_blanks(&mut object["spec"]);
         let set = StoredSet::draft(&object)
             .ok_or_else(|| ApiError::invalid("metadata: a label, an annotation or a finalizer is not text"))?;

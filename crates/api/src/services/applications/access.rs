@@ -31,7 +31,7 @@ impl AppRef {
         call: &Call,
         permits: impl Fn(&str) -> bool,
     ) -> Result<Arc<StoredApp>, ApiError> {
-        let key = key(call, &self.app_namespace, &self.name);
+        let key = call.key(&self.app_namespace, &self.name);
         if !self.project.is_empty() && !permits(&call.caller.app_object(&self.project, &key.namespace, &key.name)) {
             return Err(ApiError::denied());
         }
@@ -49,11 +49,6 @@ impl AppRef {
         let inspection = call.api.engine.inspect(&app).await?;
         Ok((app, inspection))
     }
-}
-
-/// An empty namespace is the control namespace.
-pub(super) fn key(call: &Call, namespace: &str, name: &str) -> AppKey {
-    AppKey::new(if namespace.is_empty() { call.store().namespace() } else { namespace }, name)
 }
 
 /// The app's name in policies.

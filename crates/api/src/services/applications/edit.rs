@@ -1,4 +1,5 @@
-//! Creating, changing and deleting apps. Only the spec, labels, annotations and finalizers are ever taken from a request.
+//! Creating, changing and deleting apps. Only the spec, labels, annotations, finalizers and owners are ever taken
+//! from a request.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -12,7 +13,7 @@ use trueup_store::{About, StoredApp};
 use super::access::{self, AppRef};
 use crate::{
     ApiError, Call, Change, Json, Reply,
-    services::{drift::keep_unnamed_in, metadata_of},
+    services::{drift::keep_unnamed_in, metadata_of, taken_from},
 };
 
 #[derive(Default, Deserialize)]
@@ -47,16 +48,7 @@ struct Draft {
 
 impl Draft {
     fn new(call: &Call, given: &Value) -> Result<Self, ApiError> {
-        let key = access::key(call, given.namespace(), given.name());
-        if key.name.is_empty() {
-            return Err(ApiError::invalid("metadata.name: resource name may not be empty"));
-        }
-        let mut object = json!({"metadata": {"name": &*key.name, "namespace": &*key.namespace}, "spec": given["spec"]});
-        for name in ["labels", "annotations", "finalizers", "ownerReferences"] {
-            object
-                .map_at_mut(&["metadata"])
-                .extend(given["metadata"].get(name).map(|part| (name.to_owned(), part.clone())));
-        }
+        let mut object = taken_from(call, given, &["labels", "annotations", "finalizers", "ownerReferences"])?;
         normalise(&mut object["spec"]);
         let app = StoredApp::draft(&object)
             .ok_or_else(|| ApiError::invalid("metadata: a label, an annotation or a finalizer is not text"))?;
