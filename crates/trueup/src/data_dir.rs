@@ -1,12 +1,13 @@
 //! Chooses the directory for copies of repositories, renders under way and the timeline.
 
 use std::{
-    fs::{DirBuilder, File, TryLockError},
-    os::unix::fs::{DirBuilderExt, MetadataExt},
+    fs::{File, TryLockError},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
+use trueup_source::disk;
 
 /// Holds those of further processes that were given the same one.
 const FURTHER: &str = "further";
@@ -26,7 +27,7 @@ impl DataDir {
         let root = std::path::absolute(root)?;
         let (mut path, mut neighbours, mut number) = (root.clone(), root.join(FURTHER), 1);
         loop {
-            let lock = DirBuilder::new().recursive(true).mode(0o700).create(&path).and_then(|()| File::open(&path));
+            let lock = disk::make_private(&path).and_then(|()| File::open(&path));
             let lock = lock.with_context(|| format!("cannot create {}", path.display()))?;
             let is_ours = given.is_some() || path.symlink_metadata()?.uid() == user;
             anyhow::ensure!(is_ours, "{} belongs to another user; pass --data-dir", path.display());

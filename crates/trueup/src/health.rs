@@ -1,6 +1,6 @@
 //! `trueup health`: judges the objects in a file as the controller would, with no cluster.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -57,10 +57,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
             verdicts.iter().map(|verdict| Ok(serde_json::to_string(verdict)? + "\n")).collect::<io::Result<_>>()?
         }
     };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the result"),
-        _ => Ok(()),
-    }
+    crate::stdout::print(&text).context("cannot write the result")
 }
 
 async fn judge<'a>(object: &'a Value, settings: &Settings, scripts: &Scripts) -> anyhow::Result<Verdict<'a>> {

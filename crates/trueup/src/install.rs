@@ -56,11 +56,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     }
     if options.print {
         let documents: Vec<String> = objects.iter().map(yaml::write).collect();
-        return match io::stdout().write_all(documents.join("---\n").as_bytes()) {
-            // A reader such as `head` has seen enough.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
-        };
+        return Ok(crate::stdout::print(&documents.join("---\n"))?);
     }
     let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
     for object in &objects {

@@ -1,10 +1,6 @@
 //! `trueup render`: what Applications and ApplicationSets yield from a working tree, with no cluster and no server.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
@@ -69,28 +65,12 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
         recursive,
     };
     let found = local.render(declarations).await.with_context(|| file.display().to_string())?;
-    let text = match output {
+    let text: String = match output {
         Output::Yaml => found.objects.iter().map(|object| ["---\n", &yaml::write(object)].concat()).collect(),
         Output::Json => format!("{:#}\n", Value::from(found.objects)),
     };
     found.warnings.iter().for_each(|warning| eprintln!("trueup: warning: {warning}"));
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            return Err(error).context("cannot write the result");
-        }
-        _ => ensure!(found.errors.is_empty(), found.errors.join("\ntrueup: ")),
-    }
+    crate::stdout::print(&text).context("cannot write the result")?;
+    ensure!(found.errors.is_empty(), found.errors.join("\ntrueup: "));
     Ok(())
-}
-
-/// Keeps the tools from the files that our own credentials may come from.
-pub(crate) fn hide_kubeconfig(renderer: &Renderer, given: Option<&std::path::Path>) {
-    if !trueup_source::Fence::is_enforced() {
-        tracing::warn!("this kernel has no Landlock, so Helm and Kustomize can read every file that trueup can");
-    }
-    let named = std::env::var_os("KUBECONFIG").unwrap_or_default();
-    let usual = std::env::home_dir().into_iter().flat_map(|home| [home.join(".kube"), home.join(".kube/config")]);
-    let places = std::env::split_paths(&named).chain(usual).chain(given.map(Into::into));
-    // A common way to have no kubeconfig, and a file that every tool opens.
-    renderer.hide(places.filter(|place| !place.starts_with("/dev")));
 }

@@ -16,18 +16,16 @@ use tokio::{
 };
 use trueup_api::{Api, Port, Transport, metrics::Extras};
 use trueup_cluster::{Cluster, gate};
-use trueup_engine::{Engine, Services};
+use trueup_engine::Engine;
 use trueup_fleet::Fleet;
 use trueup_notify::Notifier;
-use trueup_render::Renderer;
 use trueup_setup::standby::Gatekeeper;
 use trueup_share::Share;
-use trueup_source::Sources;
 use trueup_store::Store;
 
 use crate::{
     data_dir::DataDir,
-    logging,
+    logging, services,
     standby::{self, Ending},
 };
 
@@ -157,15 +155,10 @@ async fn start_engine(
 ) -> anyhow::Result<Engine> {
     let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
     let namespace = options.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     tracing::info!(namespace, "reading settings and Applications");
-    let store = Store::open(cluster, &namespace, variables.collect(), share, tasks).await;
+    let store = Store::open(cluster, &namespace, services::environment(), share, tasks).await;
     store.keep_timeline(data_dir, tasks);
-    let (sources, scripts) = (Sources::new(data_dir), crate::worker::scripts()?);
-    let renderer = Renderer::new(sources.clone(), scripts.clone(), &data_dir.join("render"))
-        .with_context(|| format!("cannot write to {}", data_dir.display()))?;
-    renderer.hide([neighbours.clone()]);
-    crate::render::hide_kubeconfig(&renderer, options.kubeconfig.as_deref());
-    Ok(Engine::start(Services { store, sources, renderer, scripts }, tasks))
+    let services = services::assemble(store, data_dir, options.kubeconfig.as_deref())?;
+    services.renderer.hide([neighbours.clone()]);
+    Ok(Engine::start(services, tasks))
 }

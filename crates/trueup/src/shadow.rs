@@ -15,13 +15,14 @@ use tokio::{
 };
 use trueup_advise::shadow::{Report, check_access, shadow};
 use trueup_cluster::gate;
-use trueup_engine::{Engine, Services};
-use trueup_render::Renderer;
+use trueup_engine::Engine;
 use trueup_share::Share;
-use trueup_source::Sources;
 use trueup_store::Store;
 
-use crate::takeover::{Installation, Output};
+use crate::{
+    services,
+    takeover::{Installation, Output},
+};
 
 /// Where standard error is no terminal.
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
@@ -39,10 +40,8 @@ pub(crate) async fn run(options: Installation) -> anyhow::Result<ExitCode> {
         Output::Text => report.to_string(),
         Output::Json => serde_json::to_string_pretty(&report)? + "\n",
     };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::from(u8::from(!report.is_safe()))),
-    }
+    crate::stdout::print(&text)?;
+    Ok(ExitCode::from(u8::from(!report.is_safe())))
 }
 
 async fn compare(options: &Installation) -> anyhow::Result<Report> {
@@ -51,13 +50,8 @@ async fn compare(options: &Installation) -> anyhow::Result<Report> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let scratch = tempfile::Builder::new().prefix("trueup-shadow").permissions(private).tempdir();
     let (scratch, mut tasks) = (scratch.context("cannot make a temporary directory")?, JoinSet::new());
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let store = Store::open(cluster, &options.namespace, variables.collect(), Share::whole(), &mut tasks).await;
-    let (sources, scripts) = (Sources::new(scratch.path()), crate::worker::scripts()?);
-    let renderer = Renderer::new(sources.clone(), scripts.clone(), &scratch.path().join("render"))?;
-    crate::render::hide_kubeconfig(&renderer, options.kubeconfig.as_deref());
-    let engine = Engine::idle(Services { store, sources, renderer, scripts });
+    let store = Store::open(cluster, &options.namespace, services::environment(), Share::whole(), &mut tasks).await;
+    let engine = Engine::idle(services::assemble(store, scratch.path(), options.kubeconfig.as_deref())?);
     let (bar, last_line) = (ProgressBar::no_length(), Cell::new(Instant::now()));
     let progress = |done: usize, all: usize| {
         bar.set_length(all as u64);
