@@ -7,7 +7,6 @@ use serde::Deserialize;
 use super::{Reader, Readers, SettingProblem};
 use crate::{LabelSelector, NamespacePatterns, Tracking, TrackingMethod};
 
-const IMPERSONATION: &str = "application.sync.impersonation.enabled";
 /// Consoles in a browser write under its user agent, and `argocd app patch-resource` under the server's name.
 const PEOPLE: [&str; 11] = [
     "kubectl*",
@@ -106,7 +105,7 @@ impl ControllerSettings {
             generic_health: cm.key("trueup.health.genericFallback").flag().unwrap_or(false),
             in_cluster_enabled: cm.key("cluster.inClusterEnabled").flag().unwrap_or(true),
             // If it is unreadable it is on: off would sync with the controller's own rights.
-            impersonation: cm.key(IMPERSONATION).flag().unwrap_or_else(|| cm.key(IMPERSONATION).text().is_some()),
+            impersonation: cm.key("application.sync.impersonation.enabled").guard(false, true),
             impersonation_enforced: cm.key("application.sync.impersonation.enforced").flag().unwrap_or(true),
             application_namespaces: params
                 .key_or_variable("application.namespaces", "ARGOCD_APPLICATION_NAMESPACES")

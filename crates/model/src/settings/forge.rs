@@ -23,23 +23,19 @@ pub struct ForgeSettings {
 
 impl ForgeSettings {
     pub(super) fn read(Readers { params, .. }: &mut Readers<'_>) -> Self {
-        let mut guard = |key: &str, variable: &str, default: bool, careful: bool| {
-            let setting = params.key_or_variable(key, variable);
-            if setting.is_set() { setting.flag().unwrap_or(careful) } else { default }
-        };
         Self {
-            enabled: guard(
-                "applicationsetcontroller.enable.scm.providers",
-                "ARGOCD_APPLICATIONSET_CONTROLLER_ENABLE_SCM_PROVIDERS",
-                true,
-                false,
-            ),
-            strict_secrets: guard(
-                "applicationsetcontroller.enable.tokenref.strict.mode",
-                "ARGOCD_APPLICATIONSET_CONTROLLER_TOKENREF_STRICT_MODE",
-                false,
-                true,
-            ),
+            enabled: params
+                .key_or_variable(
+                    "applicationsetcontroller.enable.scm.providers",
+                    "ARGOCD_APPLICATIONSET_CONTROLLER_ENABLE_SCM_PROVIDERS",
+                )
+                .guard(true, false),
+            strict_secrets: params
+                .key_or_variable(
+                    "applicationsetcontroller.enable.tokenref.strict.mode",
+                    "ARGOCD_APPLICATIONSET_CONTROLLER_TOKENREF_STRICT_MODE",
+                )
+                .guard(false, true),
             allowed_apis: params
                 .key_or_variable(
                     "applicationsetcontroller.allowed.scm.providers",

@@ -57,6 +57,12 @@ impl<'a> Reader<'a> {
         Setting { problems: &mut self.problems, place, key, value }
     }
 
+    /// Notes a problem that the caller has found in the value of a key.
+    pub(super) fn report(&mut self, key: &str, error: impl Display) {
+        let problem = self.key(key).problem(error);
+        self.problems.push(problem);
+    }
+
     /// The keys that start with `prefix`, whole. They count as read once they are passed to [`Reader::key`].
     pub(super) fn keys_under(&self, prefix: &str) -> Vec<&'a str> {
         self.data.keys().map(String::as_str).filter(|key| key.starts_with(prefix)).collect()
@@ -120,6 +126,11 @@ impl<'a> Setting<'_, 'a> {
             "false" | "f" | "0" => Ok(false),
             _ => Err("expected true or false"),
         })
+    }
+
+    /// For a switch that guards something, where a value that cannot be read must not mean the default.
+    pub(super) fn guard(self, default: bool, if_unreadable: bool) -> bool {
+        if self.is_set() { self.flag().unwrap_or(if_unreadable) } else { default }
     }
 
     pub(super) fn number(self) -> Option<u64> {

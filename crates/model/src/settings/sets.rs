@@ -39,12 +39,11 @@ impl SetSettings {
         // A limit that cannot be read is taken at its strictest.
         let has_policy = setting!("policy", "POLICY").is_set();
         let otherwise = if has_policy { ApplicationsSync::CreateOnly } else { ApplicationsSync::Sync };
-        let has_dry_run = setting!("dryrun", "DRY_RUN").is_set();
         Self {
             namespaces: setting!("namespaces", "NAMESPACES").parse(namespace_patterns).unwrap_or_default(),
             policy: setting!("policy", "POLICY").parse(policy).unwrap_or(otherwise),
             policy_override: setting!("enable.policy.override", "ENABLE_POLICY_OVERRIDE").flag().unwrap_or(!has_policy),
-            dry_run: setting!("dryrun", "DRY_RUN").flag().unwrap_or(has_dry_run),
+            dry_run: setting!("dryrun", "DRY_RUN").guard(false, true),
             progressive_syncs: setting!("enable.progressive.syncs", "ENABLE_PROGRESSIVE_SYNCS").flag().unwrap_or(false),
             new_file_globbing: setting!("enable.new.git.file.globbing", "ENABLE_NEW_GIT_FILE_GLOBBING")
                 .flag()

@@ -19,7 +19,7 @@ impl TraceSettings {
             params.key_or_variable("otlp.address", "ARGOCD_APPLICATION_CONTROLLER_OTLP_ADDRESS").parse(address);
         let insecure = params.key_or_variable("otlp.insecure", "ARGOCD_APPLICATION_CONTROLLER_OTLP_INSECURE");
         // A value that cannot be read must not send the headers in the clear.
-        let insecure = if insecure.is_set() { insecure.flag().unwrap_or(false) } else { true };
+        let insecure = insecure.guard(true, false);
         let headers = params
             .key_or_variable("otlp.headers", "ARGOCD_APPLICATION_CONTROLLER_OTLP_HEADERS")
             .parse(|text| pairs(text, '=', Confidential::new));

@@ -81,13 +81,10 @@ fn account(cm: &mut Reader<'_>, secret: &SecretData, name: &str) -> Account {
         match [Capability::Login, Capability::ApiKey].into_iter().find(|known| known.name() == word) {
             Some(capability) if capabilities.contains(&capability) => {}
             Some(capability) => capabilities.push(capability),
-            None => {
-                let problem = cm.key(&key).problem(format!("{word:?} is neither login nor apiKey"));
-                cm.problems.push(problem);
-            }
+            None => cm.report(&key, format!("{word:?} is neither login nor apiKey")),
         }
     }
-    let mut is_on = |key: &str| cm.key(key).text().is_none() || cm.key(key).flag() == Some(true);
+    let mut is_on = |key: &str| cm.key(key).guard(true, false);
     let mut enabled = is_on(&format!("{key}.enabled")) & (name != ADMIN || is_on("admin.enabled"));
 
     let stored = |field: AccountField| Some(secret.text(&field.key(name)).trim()).filter(|text| !text.is_empty());

@@ -98,8 +98,7 @@ pub(super) fn read(
         return dex;
     }
     if cm.key("dex.config").text().is_some() {
-        let problem = cm.key("dex.config").problem("has no effect, since oidc.config is set");
-        cm.problems.push(problem);
+        cm.report("dex.config", "has no effect, since oidc.config is set");
     }
     let mut fields = Fields { left: cm.key("oidc.config").yaml_rule()?, objects, remarks: Vec::new() };
     let mut settings = provider(&mut fields).map_err(|problem| cm.key("oidc.config").problem(problem))?;
@@ -107,8 +106,7 @@ pub(super) fn read(
         settings.connection.trust = Trust::Anyone;
     }
     for remark in fields.finish() {
-        let problem = cm.key("oidc.config").problem(remark);
-        cm.problems.push(problem);
+        cm.report("oidc.config", remark);
     }
     Ok(Some(settings))
 }
