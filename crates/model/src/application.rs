@@ -6,7 +6,7 @@ use serde_with::apply;
 
 use crate::{
     Directory, Helm, Kustomize, Metadata, Operation, Plugin, Source, Status, StringMap, is_empty,
-    names::DEFAULT_PROJECT,
+    names::DEFAULT_PROJECT, plural,
 };
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
@@ -50,7 +50,7 @@ impl AppSpec {
 
     /// `sources` wins over `source`.
     pub fn all_sources(&self) -> &[Source] {
-        one_or_many(&self.source, &self.sources)
+        plural::sources(&self.source, &self.sources)
     }
 
     /// The automation policy, if it is present and enabled.
@@ -65,10 +65,6 @@ impl AppSpec {
     pub fn managed_namespace_metadata(&self) -> Option<&NamespaceMetadata> {
         self.sync_policy.as_ref()?.managed_namespace_metadata.as_ref()
     }
-}
-
-pub(crate) fn one_or_many<'a>(one: &'a Option<Source>, many: &'a [Source]) -> &'a [Source] {
-    if many.is_empty() { one.as_slice() } else { many }
 }
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]

@@ -1,4 +1,4 @@
-//! Metadata, times and label selectors.
+//! An object's metadata and times, and the key of an Application.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
@@ -96,42 +96,5 @@ impl AppKey {
 impl fmt::Display for AppKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
-
-#[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct LabelSelector {
-    pub match_labels: StringMap,
-    pub match_expressions: Vec<LabelRequirement>,
-}
-
-#[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct LabelRequirement {
-    #[serde_with(skip_apply)]
-    pub key: String,
-    #[serde_with(skip_apply)]
-    pub operator: String,
-    pub values: Vec<String>,
-}
-
-impl LabelSelector {
-    /// An empty selector matches everything. An operator that Kubernetes does not know is returned as the error.
-    pub fn matches(&self, labels: &StringMap) -> Result<bool, &str> {
-        let mut matches = self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value));
-        for LabelRequirement { key, operator, values } in &self.match_expressions {
-            let listed = labels.get(key).map(|value| values.contains(value));
-            matches &= match operator.as_str() {
-                "In" => listed == Some(true),
-                "NotIn" => listed != Some(true),
-                "Exists" => listed.is_some(),
-                "DoesNotExist" => listed.is_none(),
-                unknown => return Err(unknown),
-            };
-        }
-        Ok(matches)
     }
 }

@@ -1,4 +1,4 @@
-//! The annotations, labels, finalizers and object names that Argo CD defines.
+//! Fixed names, nearly all of them Argo CD's: annotations, labels, finalizers and objects.
 
 pub const API_VERSION: &str = "argoproj.io/v1alpha1";
 pub const FIELD_MANAGER: &str = "argocd-controller";

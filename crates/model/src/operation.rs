@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::apply;
 use trueup_object::ObjectKey;
 
-use crate::{Info, NamespaceMetadata, Retry, Source, Time, application::one_or_many, is_empty};
+use crate::{Info, NamespaceMetadata, Retry, Source, Time, is_empty, plural};
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -46,16 +46,12 @@ pub struct SyncOperation {
 
 impl SyncOperation {
     pub fn all_sources(&self) -> &[Source] {
-        one_or_many(&self.source, &self.sources)
+        plural::sources(&self.source, &self.sources)
     }
 
     pub fn all_revisions(&self) -> &[String] {
-        revisions(&self.revision, &self.revisions)
+        plural::revisions(&self.revision, &self.revisions)
     }
-}
-
-pub(crate) fn revisions<'a>(one: &'a String, many: &'a [String]) -> &'a [String] {
-    if many.is_empty() && !one.is_empty() { std::slice::from_ref(one) } else { many }
 }
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
@@ -132,11 +128,11 @@ pub struct SyncResult {
 
 impl SyncResult {
     pub fn all_sources(&self) -> &[Source] {
-        one_or_many(&self.source, &self.sources)
+        plural::sources(&self.source, &self.sources)
     }
 
     pub fn all_revisions(&self) -> &[String] {
-        revisions(&self.revision, &self.revisions)
+        plural::revisions(&self.revision, &self.revisions)
     }
 }
 

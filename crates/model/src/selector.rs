@@ -1,6 +1,47 @@
-//! Label selectors as text: `tier=web,team in (shop,bank),!legacy`.
+//! Label selectors, and their form as text: `tier=web,team in (shop,bank),!legacy`.
 
-use crate::{LabelRequirement, LabelSelector};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::apply;
+
+use crate::{StringMap, is_empty};
+
+#[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LabelSelector {
+    pub match_labels: StringMap,
+    pub match_expressions: Vec<LabelRequirement>,
+}
+
+#[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LabelRequirement {
+    #[serde_with(skip_apply)]
+    pub key: String,
+    #[serde_with(skip_apply)]
+    pub operator: String,
+    pub values: Vec<String>,
+}
+
+impl LabelSelector {
+    /// An empty selector matches everything. An operator that Kubernetes does not know is returned as the error.
+    pub fn matches(&self, labels: &StringMap) -> Result<bool, &str> {
+        let mut matches = self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value));
+        for LabelRequirement { key, operator, values } in &self.match_expressions {
+            let listed = labels.get(key).map(|value| values.contains(value));
+            matches &= match operator.as_str() {
+                "In" => listed == Some(true),
+                "NotIn" => listed != Some(true),
+                "Exists" => listed.is_some(),
+                "DoesNotExist" => listed.is_none(),
+                unknown => return Err(unknown),
+            };
+        }
+        Ok(matches)
+    }
+}
 
 pub fn parse(text: &str) -> Result<LabelSelector, String> {
     let mut is_in_list = false;

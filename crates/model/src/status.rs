@@ -6,8 +6,7 @@ use serde_with::apply;
 use trueup_object::ObjectKey;
 
 use crate::{
-    Destination, IgnoreDifferences, Initiator, OperationState, Source, SourceHydrator, Time, application::one_or_many,
-    is_empty, operation::revisions,
+    Destination, IgnoreDifferences, Initiator, OperationState, Source, SourceHydrator, Time, is_empty, plural,
 };
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]
@@ -201,11 +200,11 @@ pub struct HistoryEntry {
 
 impl HistoryEntry {
     pub fn all_sources(&self) -> &[Source] {
-        one_or_many(&self.source, &self.sources)
+        plural::sources(&self.source, &self.sources)
     }
 
     pub fn all_revisions(&self) -> &[String] {
-        revisions(&self.revision, &self.revisions)
+        plural::revisions(&self.revision, &self.revisions)
     }
 }
 

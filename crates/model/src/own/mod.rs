@@ -28,7 +28,7 @@ pub const SYNC_TIMEOUT: &str = "trueup.gitops/sync-timeout";
 pub const STAGED: &str = "trueup.gitops/staged";
 
 /// The field managers under which an app and a set write what Git declares.
-pub const DECLARING_MANAGERS: [&str; 2] = [crate::names::FIELD_MANAGER, "argocd-applicationset-controller"];
+const DECLARING_MANAGERS: [&str; 2] = [crate::names::FIELD_MANAGER, "argocd-applicationset-controller"];
 
 /// For an app or a set. A value that cannot be read leaves the brake on.
 pub fn brake_is_on(annotations: &StringMap, settings: &Settings) -> bool {
