@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use trueup_model::{drift::Cause, names::FIELD_MANAGER, own};
-use trueup_object::{LAST_APPLIED, ObjectExt, json};
+use trueup_object::LAST_APPLIED;
 
 use crate::apply::{Apply, Mode};
 use crate::compare::Strategy;
 use crate::differences::Difference;
+use crate::documents::raw_last_applied;
+use crate::ignore::path_of;
 use crate::items::Keys;
 use crate::merge::field_set::{locate, managed_fields};
 use crate::schema::Place;
@@ -103,13 +105,12 @@ impl Apply<'_> {
     /// A person's `kubectl apply` rewrites the annotation, and then owns it.
     fn own_last_applied(&self) -> Option<Value> {
         let is_ours = self.mode == Mode::ClientSide && own::is_declared(self.live, LAST_APPLIED);
-        json::parse(self.live.annotation(LAST_APPLIED).filter(|_| is_ours)?.as_bytes()).ok().filter(Value::is_object)
+        if is_ours { raw_last_applied(self.live).filter(Value::is_object) } else { None }
     }
 
     /// The last of the others to write the field or a part of it, and whether we own some of it.
     fn owners(&self, difference: &Difference) -> (Option<Actor>, bool) {
-        let steps: Vec<_> =
-            difference.path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let steps = path_of(&difference.path);
         let entries = managed_fields(self.live).iter().filter(|_| difference.live.is_some());
         let (ours, others): (Vec<_>, Vec<_>) = entries
             .filter(|entry| owns(&entry["fieldsV1"], self.live, &steps, self.schema.root()))

@@ -112,9 +112,13 @@ pub(crate) fn last_applied_text(target: &Value) -> String {
 }
 
 /// An annotation that cannot be read counts as none, so that nothing is removed on its word.
+pub(crate) fn raw_last_applied(live: &Value) -> Option<Value> {
+    json::parse(live.annotation(LAST_APPLIED)?.as_bytes()).ok()
+}
+
+/// The [`content`] of the annotation, without its namespace.
 pub(crate) fn last_applied(live: &Value, status: Status) -> Option<Value> {
-    let last: Value = json::parse(live.annotation(LAST_APPLIED)?.as_bytes()).ok()?;
-    let mut last = content(&last, status);
+    let mut last = content(&raw_last_applied(live)?, status);
     last.map_at_mut(&["metadata"]).remove("namespace");
     Some(last)
 }

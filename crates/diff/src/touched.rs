@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use trueup_model::names::FIELD_MANAGER;
-use trueup_object::{LAST_APPLIED, ObjectExt, json};
 
+use crate::documents::raw_last_applied;
 use crate::merge::field_set::managed_fields;
 
 /// Good for the order of work, and for nothing else: it can be wrong both ways.
@@ -19,7 +19,7 @@ pub fn seems_touched(live: &Value) -> bool {
 }
 
 fn last_applied(live: &Value) -> Option<Value> {
-    let mut applied: Value = json::parse(live.annotation(LAST_APPLIED)?.as_bytes()).ok()?;
+    let mut applied = raw_last_applied(live)?;
     applied.as_object_mut()?.retain(|name, _| !matches!(name.as_str(), "status" | "stringData"));
     Some(applied)
 }
@@ -36,6 +36,7 @@ fn has_lost(applied: &Value, live: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use trueup_object::LAST_APPLIED;
 
     use super::*;
 

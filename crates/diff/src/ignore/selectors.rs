@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::jq::SimplePath;
-use super::{Mask, Path};
+use super::{Mask, Path, path_of};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Selectors {
@@ -14,10 +14,7 @@ pub(crate) struct Selectors {
 
 impl Selectors {
     pub(crate) fn add(&mut self, pointers: &[String], expressions: &[String]) {
-        let steps = |pointer: &String| {
-            pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
-        };
-        self.pointers.extend(pointers.iter().filter(|pointer| pointer.starts_with('/')).map(steps));
+        self.pointers.extend(pointers.iter().map(String::as_str).filter(|text| text.starts_with('/')).map(path_of));
         for expression in expressions {
             match SimplePath::parse(expression) {
                 Some(path) => self.simple.push(path),

@@ -57,7 +57,7 @@ impl Schema {
         self.document.digest
     }
 
-    pub fn takes_strategic_patch(&self) -> bool {
+    pub(crate) fn takes_strategic_patch(&self) -> bool {
         self.document.tables.built_in
     }
 
