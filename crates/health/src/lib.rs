@@ -36,11 +36,6 @@ pub fn pending_deletion(object: &Value) -> Option<Health> {
         .then(|| Health::new(HealthStatus::Progressing, "Pending deletion"))
 }
 
-/// Whether [`assess`] knows the kind, the generic check aside.
-pub fn has_check(group: &str, kind: &str) -> bool {
-    coded_check(group, kind).is_some() || table::rules_for(group, kind).is_some()
-}
-
 fn coded_check(group: &str, kind: &str) -> Option<Check> {
     builtin::check(group, kind).or_else(|| custom::check(group, kind))
 }

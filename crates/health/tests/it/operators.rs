@@ -1,15 +1,15 @@
-use trueup_health::has_check;
 use trueup_model::HealthStatus::*;
 
 use crate::{assess, expect, expect_conditions};
 
 #[test]
 fn a_family_covers_its_subgroups_and_nothing_that_only_ends_alike() {
-    assert!(has_check("s3.aws.m.upbound.io", "Bucket"));
-    assert!(has_check("operator.victoriametrics.com", "VMAlert"));
-    assert!(!has_check("notupbound.io", "Bucket"));
-    assert!(!has_check("argoproj.io", "Application"));
-    assert!(!has_check("", "ConfigMap"));
+    let has_check = |kind: &str| assess(kind, "spec: {}").is_some();
+    assert!(has_check("s3.aws.m.upbound.io/Bucket"));
+    assert!(has_check("operator.victoriametrics.com/VMAlert"));
+    assert!(!has_check("notupbound.io/Bucket"));
+    assert!(!has_check("argoproj.io/Application"));
+    assert!(!has_check("ConfigMap"));
 }
 
 #[test]
