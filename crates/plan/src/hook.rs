@@ -34,7 +34,9 @@ impl OperationId {
 
     /// Argo CD marks a hook with its finalizer alone, so the time of its creation stands in. No phase is `Skip`.
     fn of_argo_cds(object: &Value) -> Option<Self> {
-        object.list_at(&["metadata", "finalizers"]).iter().find(|finalizer| *finalizer == HOOK_FINALIZER)?;
+        if !has_hook_finalizer(object) {
+            return None;
+        }
         let created: jiff::Timestamp = object.text_at(&["metadata", "creationTimestamp"]).parse().ok()?;
         Some(Self::new(created.into(), 0, HookType::Skip))
     }
@@ -48,13 +50,17 @@ impl OperationId {
     pub fn stamp(self, body: &mut Value, name: &str) {
         body.set_annotation(OPERATION_ANNOTATION, &format!("{FORMAT_PREFIX}{:x}", self.0));
         let mut finalizers = body.list_at(&["metadata", "finalizers"]).to_vec();
-        if !finalizers.iter().any(|finalizer| finalizer == HOOK_FINALIZER) {
+        if !has_hook_finalizer(body) {
             finalizers.push(HOOK_FINALIZER.into());
         }
         let metadata = body.map_at_mut(&["metadata"]);
         metadata.insert("name".to_owned(), name.into());
         metadata.insert("finalizers".to_owned(), finalizers.into());
     }
+}
+
+pub(crate) fn has_hook_finalizer(object: &Value) -> bool {
+    object.list_at(&["metadata", "finalizers"]).iter().any(|finalizer| finalizer == HOOK_FINALIZER)
 }
 
 /// Stored as part of an [`OperationId`], so these numbers must stay.

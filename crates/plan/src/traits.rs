@@ -9,7 +9,11 @@ use serde_json::Value;
 use trueup_model::{HookType, names};
 use trueup_object::{GroupKind, ObjectExt, ObjectKey};
 
-use crate::{ApplyMode, OperationId, SyncOptions, Write, hook::position, options::Removal};
+use crate::{
+    ApplyMode, OperationId, SyncOptions, Write,
+    hook::{has_hook_finalizer, position},
+    options::Removal,
+};
 
 const HELM_HOOK: &str = "helm.sh/hook";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
@@ -151,7 +155,7 @@ impl Traits {
             role,
             hooks,
             delete_policy: delete_policy(object, unreadable),
-            hook_finalizer: object.list_at(&["metadata", "finalizers"]).iter().any(|f| f == names::HOOK_FINALIZER),
+            hook_finalizer: has_hook_finalizer(object),
             operation: OperationId::of(object),
             defines: is_crd.then(defined),
             helm_keep: listed(object, HELM_RESOURCE_POLICY).any(|policy| policy == "keep"),

@@ -201,14 +201,8 @@ impl<'a> Pass<'a> {
         let beside_next = |task: &&Task<'_>| {
             next.is_some_and(|next| next.stage == task.stage && next.job != Job::Prune && task.job != Job::Prune)
         };
-        failures
-            > self
-                .tasks
-                .iter()
-                .filter(beside_next)
-                .filter_map(|task| self.result(task))
-                .filter(|result| has_failed(result))
-                .count()
+        let results_beside = self.tasks.iter().filter(beside_next).filter_map(|task| self.result(task));
+        failures > results_beside.filter(|result| has_failed(result)).count()
     }
 
     /// Runs the SyncFail hooks, all waves without a pause, and ends the attempt.
