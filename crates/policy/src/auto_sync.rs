@@ -7,11 +7,7 @@ use trueup_model::{
 };
 use trueup_object::ObjectKey;
 
-use crate::{
-    Deployment, HealBackoff, WindowVerdict,
-    heal::{heal, is_heal},
-    hold::Placed,
-};
+use crate::{Deployment, HealBackoff, WindowVerdict, deployment::is_heal, heal::heal, hold::Placed};
 
 const DEFAULT_RETRY_LIMIT: i64 = 5;
 const AFTER_AN_OUTAGE: SignedDuration = SignedDuration::from_secs(60);
@@ -259,7 +255,7 @@ fn resource(key: &&ObjectKey) -> SyncResource {
     SyncResource { group, kind, namespace, name }
 }
 
-/// Of these objects, or with none of all.
+/// An automated sync of `only` these objects, or of the whole app if none is named.
 pub(crate) fn operation(
     app: &Application,
     policy: &Automated,

@@ -10,7 +10,7 @@ use trueup_model::{
 };
 
 /// How long before its end a hold is announced to be expiring.
-pub const NOTICE: Duration = Duration::from_secs(300);
+const NOTICE: Duration = Duration::from_secs(300);
 /// A rewritten hold must not be rewritten again by a replica whose clock is a little behind.
 const CLOCK_SKEW: Duration = Duration::from_secs(60);
 

@@ -1,4 +1,4 @@
-//! Decides whether to sync, heal or wait, and what a project permits.
+//! Decides whether to sync, heal or wait, what a project permits, and who may do what.
 //!
 //! Invariants:
 //! - Each decision is a function of its arguments and a given time, and comes with its reason, so that logs, conditions
@@ -10,6 +10,7 @@ mod auto_sync;
 mod backoff;
 pub mod brake;
 mod cron;
+mod deployment;
 pub mod fight;
 mod heal;
 pub mod hold;
@@ -28,7 +29,8 @@ pub use auto_sync::{
     Comparison, Decision, Difference, DifferenceKind, Next, auto_sync, is_webhook_outage, namespace_metadata_changed,
 };
 pub use backoff::HealBackoff;
-pub use heal::{Deployment, SKIPPED_FOR_BRAKE, SKIPPED_FOR_HOLD, stay_behind};
+pub use deployment::Deployment;
+pub use heal::{SKIPPED_FOR_BRAKE, SKIPPED_FOR_HOLD, stay_behind};
 pub use project::{Additions, Cluster, Placement, ProjectRules, global_project_names};
 pub use refusal::Refusal;
 pub use spec::validate_spec;
