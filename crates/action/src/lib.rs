@@ -44,7 +44,7 @@ pub enum Effect {
     Create(Value),
 }
 
-/// None quotes a value of the object.
+/// No message quotes a value of the object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ActionError {
     #[error("there is no such action for this kind")]

@@ -20,8 +20,9 @@ use crate::{
 
 /// After this many runs that each missed a file, the whole repository is copied.
 const CAREFUL_RUNS: usize = 4;
-/// For all of a directory's files: their bytes, as for any tool, and how many times the time of one they get.
+/// For all of a directory's files together, as for any tool.
 const MAX_OUTPUT: usize = 256 << 20;
+/// Together, a directory's files get this many times the timeout of one.
 const TIMEOUTS_FOR_ALL: u32 = 10;
 
 /// The JSON that each file yields, by its path.

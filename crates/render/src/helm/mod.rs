@@ -50,7 +50,7 @@ impl Room {
 pub(crate) struct Plan {
     arguments: Vec<String>,
     attachments: Vec<Attachment>,
-    /// They are in one of those two already.
+    /// Each is among the arguments or the attachments already. They are kept to mask their values in errors.
     parameters: Vec<Parameter>,
     dependencies: Dependencies,
     /// Set if one of Helm's own plugins fetches a file. It may read anything, and needs our environment to be found.

@@ -98,7 +98,7 @@ impl Walk<'_> {
 
     /// Kustomize reads the names of fields without regard to case.
     fn field(&mut self, directory: &str, name: &str, value: &Value) -> Result<()> {
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let items = as_list(value);
         match name.to_ascii_lowercase().as_str() {
             "resources" | "bases" | "components" => texts(value).try_for_each(|entry| self.resource(directory, entry)),
             "crds" | "configurations" | "patchesstrategicmerge" => self.files(directory, value),
@@ -218,5 +218,10 @@ fn get<'a>(map: &'a Value, name: &str) -> &'a Value {
 
 /// A string, or the strings of a list.
 fn texts(value: &Value) -> impl Iterator<Item = &str> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
+    as_list(value).iter().filter_map(Value::as_str)
+}
+
+/// Anything but a list counts as a list of one.
+fn as_list(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

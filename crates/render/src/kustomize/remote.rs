@@ -10,7 +10,7 @@ pub(super) fn is_remote(entry: &str) -> bool {
 
 /// None for an entry that names a commit, and so cannot change.
 pub(super) fn probe(entry: &str) -> Option<Probe> {
-    let (address, query) = entry.trim_start_matches("git::").split_once('?').unwrap_or((entry, ""));
+    let (address, query) = entry.split_once('?').unwrap_or((entry, ""));
     let address = address.trim_start_matches("git::");
     let parameter = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name));
     let revision = parameter("ref=").or_else(|| parameter("version="));
