@@ -12,6 +12,8 @@ use crate::shared::blocking;
 
 /// Less garbage than this is not worth two programs.
 const LEAST_GROWTH: u64 = 64 << 10;
+/// Tells the next process the size after the last collection, or each start would rewrite every mirror.
+const SIZE_FILE: &str = "collected-size";
 
 impl Mirror {
     /// What is kept is the history of each commit that is in use, or that was fetched within `lifetime`.
@@ -25,7 +27,10 @@ impl Mirror {
                 Ok(disk::files(&mirror.directory).iter().flat_map(DirEntry::metadata).map(|it| it.len()).sum::<u64>())
             })
         };
-        let size = measure().await?;
+        let (size, note) = (measure().await?, self.directory.join(SIZE_FILE));
+        if *collected_size == 0 {
+            *collected_size = fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        }
         if size < *collected_size + LEAST_GROWTH.max(*collected_size) {
             return Ok(());
         }
@@ -38,6 +43,8 @@ impl Mirror {
         }
         objects.reload();
         *collected_size = measure().await?;
+        // Its loss costs only one more collection.
+        let _ = fs::write(note, collected_size.to_string());
         Ok(())
     }
 

@@ -227,6 +227,23 @@ async fn history_that_was_rewritten_is_collected_unless_a_snapshot_still_reads_i
 }
 
 #[tokio::test]
+async fn after_a_restart_a_copy_is_collected_only_if_it_has_doubled() {
+    for (growth, is_collected) in [(1_000, false), (300_000, true)] {
+        let mut lab = Lab::new();
+        let repo = lab.repo("shop");
+        let (source, lifetime) = (at(&repo.url(), "main"), Duration::from_secs(3600));
+        repo.commit(&[("a", &noise(200_000))]);
+        lab.snapshot(&source).await.unwrap();
+        lab.sources.forget_idle(lifetime).await;
+        lab.sources = Sources::new(&lab.home.path().join("data"));
+        repo.commit(&[("b", &noise(growth))]);
+        lab.snapshot(&source).await.unwrap();
+        lab.sources.forget_idle(lifetime).await;
+        assert_eq!(packs(&lab).len(), if is_collected { 1 } else { 2 }, "{growth}");
+    }
+}
+
+#[tokio::test]
 async fn lfs_files_that_no_snapshot_points_to_are_collected() {
     let (lab, [wanted, old]) = (Lab::new(), ["a", "b"].map(|digit| digit.repeat(64)));
     let repo = lab.repo("shop");
