@@ -21,12 +21,13 @@ mod generate;
 mod inputs;
 mod mailbox;
 mod steer;
+mod validate;
 mod worker;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use compare::pending_patch;
-pub use generate::{generate, invalid_apps};
+pub use generate::generate;
 pub use inputs::{Control, Inputs, StandIn};
 use mailbox::{Doubt, Mailbox};
 use parking_lot::RwLock;
@@ -41,6 +42,7 @@ use trueup_source::{
     webhook::{PullEvent, Push},
 };
 use trueup_store::Store;
+pub use validate::invalid_apps;
 
 /// Cheap to clone.
 #[derive(Clone)]

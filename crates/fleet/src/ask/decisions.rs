@@ -9,7 +9,7 @@ use trueup_store::Store;
 use trueup_template::go_text;
 
 use super::Asking;
-use crate::generate::destinations;
+use crate::validate::destinations;
 
 /// What the generator's ConfigMap says about the resource.
 struct Shape {

@@ -18,8 +18,9 @@ use super::{Pass, Worker, timing::Timing};
 use crate::{
     Fleet, Inputs,
     ask::source_of,
-    generate::{Inquiry, blocking, invalid_apps},
+    generate::{Inquiry, blocking},
     mailbox::{Doubt, Mailbox},
+    validate::invalid_apps,
 };
 
 /// The apps that a set should have.
