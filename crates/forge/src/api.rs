@@ -136,7 +136,8 @@ impl Api<'_> {
 
     /// Asks only whether the answer has changed, if the last one is known.
     pub(crate) async fn get(&self, url: &Url) -> Result<Answer> {
-        let (key, known) = (self.key(url), self.memory.answer(self.key(url)));
+        let key = self.key(url);
+        let known = self.memory.answer(key);
         let response = self.ask(url, known.as_ref()).await?;
         if let Some(Kept { headers, body }) = known.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
             return Ok(Answer { headers, body: body.to_json().into() });
@@ -161,6 +162,13 @@ impl Api<'_> {
 
     fn key(&self, url: &Url) -> Digest {
         Digest::of(&(url.as_str(), &self.login))
+    }
+
+    /// The host, and the key of the rate limit that it sets for this credential.
+    fn limit_key(&self) -> (String, Digest) {
+        let host = self.base.origin().ascii_serialization();
+        let key = Digest::of(&(&host, &self.login));
+        (host, key)
     }
 
     async fn ask(&self, url: &Url, known: Option<&Kept>) -> Result<Response> {
@@ -192,8 +200,8 @@ impl Api<'_> {
 
     /// An answer of any status, short of a rate limit. While one lasts, nothing is sent.
     async fn send(&self, url: &Url, request: impl Fn() -> Result<RequestBuilder>) -> Result<Response> {
-        let host = self.base.origin().ascii_serialization();
-        let (key, mut pauses) = (Digest::of(&(&host, &self.login)), 0);
+        let (host, key) = self.limit_key();
+        let mut pauses = 0;
         loop {
             if let Some(until) = self.memory.limited_until(key) {
                 let left = until.duration_since(Timestamp::now());
@@ -238,9 +246,10 @@ impl Api<'_> {
         if status == StatusCode::FORBIDDEN
             && body["message"].as_str().is_some_and(|it| it.contains("secondary rate limit"))
         {
-            let (host, now) = (self.base.origin().ascii_serialization(), Timestamp::now());
+            let (host, key) = self.limit_key();
+            let now = Timestamp::now();
             let until = now.checked_add(rate_limit::USUAL).unwrap_or(now);
-            self.memory.limit(Digest::of(&(&host, &self.login)), until);
+            self.memory.limit(key, until);
             return ForgeError::RateLimited { host, until: until.round(Unit::Second).unwrap_or(until) };
         }
         let detail = match message {

@@ -14,6 +14,7 @@ mod hosts;
 mod inquiry;
 mod memory;
 mod paging;
+mod pattern;
 mod plugin;
 mod pulls;
 mod rate_limit;

@@ -1,12 +1,12 @@
 //! The pull request generator: the choice of host, and the filters.
 
-use regex::Regex;
 use trueup_model::appset::{PullRequestFilter, PullRequestGenerator};
 
 use crate::{
     error::{ForgeError, Result},
     hosts::{azure, bitbucket, bitbucket_server, gitea, github, gitlab},
     inquiry::Inquiry,
+    pattern::Pattern,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,24 +18,6 @@ pub struct PullRequest {
     pub target_branch: String,
     pub head_sha: String,
     pub labels: Vec<String>,
-}
-
-/// A filter's regular expression. One that is absent matches everything.
-pub(crate) struct Pattern(Option<Regex>);
-
-impl Pattern {
-    pub(crate) fn new(filter: usize, field: &str, text: Option<&str>) -> Result<Self> {
-        let invalid = |error| ForgeError::Invalid(format!("filters[{filter}].{field}: {error}"));
-        text.map(Regex::new).transpose().map(Self).map_err(invalid)
-    }
-
-    pub(crate) fn allows(&self, text: &str) -> bool {
-        self.0.as_ref().is_none_or(|pattern| pattern.is_match(text))
-    }
-
-    pub(crate) fn allows_one_of(&self, texts: &[String]) -> bool {
-        self.0.is_none() || texts.iter().any(|text| self.allows(text))
-    }
 }
 
 struct Filter {

@@ -9,7 +9,7 @@ use crate::{
     hosts::{azure, bitbucket, bitbucket_server, gitea, github, gitlab},
     inquiry::Inquiry,
     paging::MAX_ITEMS,
-    pulls::Pattern,
+    pattern::Pattern,
 };
 
 /// Hosts take many requests at once for abuse.

@@ -9,18 +9,17 @@ use trueup_model::{
 use trueup_object::Digest;
 use url::Url;
 
-use super::{Named, names};
+use super::{Head, Named, PER_PAGE, names};
 use crate::{
     api::{Api, Login},
     error::{ForgeError, Result, if_found},
     inquiry::{Address, Inquiry},
-    paging::{PAGE_SIZE, Paging},
+    paging::Paging,
     pulls::PullRequest,
     repositories::{Branch, Listed, Protocol, Provider, Repository},
 };
 
 const PUBLIC_API: &str = "https://api.github.com";
-const PER_PAGE: (&str, &str) = ("per_page", PAGE_SIZE);
 
 /// Gitea's is the same.
 #[derive(Deserialize)]
@@ -108,17 +107,13 @@ impl Provider for GitHub<'_> {
 
     async fn branches(&self, Listed { repository, handle }: &Listed) -> Result<Vec<Branch>> {
         #[derive(Deserialize)]
-        struct Head {
-            name: String,
-            commit: Commit,
-        }
-        #[derive(Deserialize)]
         struct Commit {
             sha: String,
         }
         let path = ["repos", &repository.organization, handle, "branches"];
-        let heads: Vec<Head> = if self.generator.all_branches {
-            self.api.list(&self.api.url(&path, &[PER_PAGE])?, Paging::Headers, |head: &Head| head.name.clone()).await?
+        let heads: Vec<Head<Commit>> = if self.generator.all_branches {
+            let url = self.api.url(&path, &[PER_PAGE])?;
+            self.api.list(&url, Paging::Headers, |head: &Head<Commit>| head.name.clone()).await?
         } else if repository.branch.is_empty() {
             Vec::new()
         } else {

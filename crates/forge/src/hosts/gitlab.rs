@@ -3,17 +3,15 @@
 use serde::{Deserialize, de::IgnoredAny};
 use trueup_model::appset::{GitLabPulls, GitLabRepos, SecretKeyRef};
 
-use super::Head;
+use super::{Head, PER_PAGE};
 use crate::{
     api::{Api, Login},
     error::{Result, if_found},
     inquiry::{Address, Inquiry},
-    paging::{PAGE_SIZE, Paging},
+    paging::Paging,
     pulls::PullRequest,
     repositories::{Branch, Listed, Protocol, Provider, Repository},
 };
-
-const PER_PAGE: (&str, &str) = ("per_page", PAGE_SIZE);
 
 async fn connect<'a>(inquiry: &Inquiry<'a>, address: Address<'_>, token: Option<&SecretKeyRef>) -> Result<Api<'a>> {
     let api = inquiry.api(Address { usual: "https://gitlab.com", suffix: "/api/v4", ..address }).await?;

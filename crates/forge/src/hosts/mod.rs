@@ -9,7 +9,13 @@ pub(crate) mod gitlab;
 
 use serde::Deserialize;
 
-use crate::error::{ForgeError, Result};
+use crate::{
+    error::{ForgeError, Result},
+    paging::PAGE_SIZE,
+};
+
+/// As GitHub and GitLab name the size of a page.
+const PER_PAGE: (&str, &str) = ("per_page", PAGE_SIZE);
 
 #[derive(Deserialize)]
 struct Named {
@@ -20,11 +26,11 @@ fn names(named: Option<Vec<Named>>) -> Vec<String> {
     named.into_iter().flatten().map(|it| it.name).collect()
 }
 
-/// As GitLab and Gitea write a branch.
+/// As GitLab and Gitea write a branch. GitHub differs only in the commit.
 #[derive(Deserialize)]
-struct Head {
+struct Head<C = Commit> {
     name: String,
-    commit: Commit,
+    commit: C,
 }
 
 #[derive(Deserialize)]
