@@ -9,8 +9,6 @@ use crate::error::{Result, SourceError};
 use crate::snapshot::tree::Node;
 use crate::snapshot::{Builder, Snapshot};
 
-pub type ArchiveError = SourceError;
-
 /// Long names and other extended headers are read into memory, so they have a limit of their own.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
@@ -22,7 +20,7 @@ pub(crate) enum Root {
 }
 
 /// Unpacks a tar archive. Nothing is written to `destination` unless all of the archive is acceptable. Blocks.
-pub fn unpack_tar(tar: impl Read, destination: &Path, max_bytes: u64) -> Result<(), ArchiveError> {
+pub fn unpack_tar(tar: impl Read, destination: &Path, max_bytes: u64) -> Result<()> {
     let (snapshot, _) = read_tar(tar, Root::AsPacked, max_bytes, &std::env::temp_dir())?;
     snapshot.check_symlinks()?;
     snapshot.copy_at_most(max_bytes, &[""], destination)

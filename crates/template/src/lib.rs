@@ -30,7 +30,7 @@ use jiff::Timestamp;
 pub use budget::{Budget, STEP};
 pub use error::{Error, Position};
 pub use functions::call;
-pub use names::{normalize, slug, slugify};
+pub use names::{normalize, slug};
 pub use time::{LAYOUTS, parse_duration};
 pub use value::{Function, Map, Value};
 

@@ -28,6 +28,6 @@ pub fn slug(text: &str, max_length: usize, smart: bool) -> String {
     slug
 }
 
-pub fn slugify(name: &str, max_length: usize, smart: bool) -> String {
+pub(crate) fn slugify(name: &str, max_length: usize, smart: bool) -> String {
     slug(&normalize(name), max_length, smart)
 }

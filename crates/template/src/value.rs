@@ -173,7 +173,7 @@ impl Value {
         if let Self::List(items) = self { Ok(items) } else { Err(self.is_not("list")) }
     }
 
-    pub fn as_time(&self) -> Result<&ZonedDateTime, String> {
+    pub(crate) fn as_time(&self) -> Result<&ZonedDateTime, String> {
         if let Self::Time(moment) = self { Ok(moment) } else { Err(self.is_not("time")) }
     }
 
