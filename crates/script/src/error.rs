@@ -1,8 +1,10 @@
+//! Why a script gave no answer, and whether a retry may help.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a script gave no answer. The caller knows which rule or file it was, and adds that.
+/// The caller knows which rule or file it was, and adds that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum ScriptError {
     /// It is wrong for every input.
