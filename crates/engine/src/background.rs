@@ -1,6 +1,12 @@
 //! How a worker is woken, and how it has work done without waiting for it.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -20,6 +26,9 @@ pub(crate) struct Mailbox {
     pub(crate) figures: Mutex<crate::AppFigures>,
     /// When a webhook last said that a repository has changed.
     pushed_at: Mutex<Option<Instant>>,
+    /// The next change to the Application is the write of its revision, which leaves the worker nothing to do.
+    expects_echo: AtomicBool,
+    is_write_handed_back: AtomicBool,
     /// Of the hold that a command is lifting.
     pub(crate) lifted_hold: Mutex<Option<trueup_object::Digest>>,
     /// What the worker last found, for the API. None until it has compared the app.
@@ -46,9 +55,34 @@ impl Mailbox {
         };
         tokio::select! {
             biased;
-            () = self.bell.notified() => None,
+            () = self.bell.notified() => {
+                // The pass that follows also answers what has come since.
+                self.bell.notified().now_or_never();
+                None
+            }
             turn = routine => turn,
         }
+    }
+
+    /// For a change to the Application.
+    pub(crate) fn announce_change(&self) {
+        if !self.expects_echo.swap(false, Ordering::SeqCst) {
+            self.wake();
+        }
+    }
+
+    pub(crate) fn expect_echo(&self, is_expected: bool) {
+        self.expects_echo.store(is_expected, Ordering::SeqCst);
+    }
+
+    /// For a revision that could not be written. The worker tries again, with its backoff, and logs why it fails.
+    pub(crate) fn hand_back_write(&self) {
+        self.is_write_handed_back.store(true, Ordering::SeqCst);
+        self.wake();
+    }
+
+    pub(crate) fn take_write(&self) -> bool {
+        self.is_write_handed_back.swap(false, Ordering::SeqCst)
     }
 
     pub(crate) fn announce_push(&self, at: Instant) {

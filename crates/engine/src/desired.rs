@@ -111,6 +111,14 @@ impl Desired {
         self.patience.is_some()
     }
 
+    pub(crate) fn is_rendering(&self) -> bool {
+        self.job.is_some()
+    }
+
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.last_good.is_some() && self.job.is_none() && self.wish.is_none()
+    }
+
     pub(crate) fn hurry(&mut self) {
         self.patience.take().inspect(|patience| patience.end());
     }

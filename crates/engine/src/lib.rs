@@ -29,6 +29,7 @@ mod housekeeping;
 mod inspect;
 mod predecessor;
 mod report;
+mod revisions;
 mod schedule;
 mod schemas;
 mod site;
@@ -48,6 +49,7 @@ pub use figures::{AppFigures, ClusterFigures};
 pub use inspect::{Compared, Declared, DeclaredObject, InspectError, Inspection, LiveObject, Outline, Tree, Trial};
 use parking_lot::{Mutex, RwLock};
 use prometheus_client::metrics::histogram::Histogram;
+use revisions::Revisions;
 use schedule::Schedule;
 use tokio::{task::JoinSet, time::Instant};
 use trueup_model::{AppKey, Source};
@@ -76,6 +78,7 @@ struct Shared {
     world: Mutex<Option<Arc<World>>>,
     destinations: Destinations,
     schedule: Schedule,
+    revisions: Revisions,
     heal_times: Histogram,
     /// By instance name.
     mailboxes: RwLock<HashMap<SmolStr, Arc<Mailbox>>>,
@@ -96,6 +99,7 @@ impl Engine {
                 world: Mutex::default(),
                 destinations: Destinations::new(Arc::new(wake), Arc::new(is_foreign)),
                 schedule: Schedule::new(),
+                revisions: Revisions::default(),
                 heal_times: Histogram::new(figures::HEAL_BUCKETS),
                 mailboxes: RwLock::default(),
                 waiters: Mutex::default(),
@@ -113,6 +117,7 @@ impl Engine {
         tasks.spawn(housekeeping::run(shared.clone()));
         tasks.spawn(upkeep::run(shared.clone()));
         tasks.spawn(holds::keep(shared.clone()));
+        tasks.spawn(revisions::keep_writing(shared.clone()));
         Self(shared)
     }
 
@@ -158,8 +163,11 @@ impl Shared {
 
     /// Says whether the app has a worker here.
     fn tell_worker_of_push(&self, key: &AppKey, at: Instant) -> bool {
-        let mailboxes = self.mailboxes.read();
-        mailboxes.get(&key.instance_name(self.services.store.namespace())).map(|it| it.announce_push(at)).is_some()
+        self.mailbox(key).map(|mailbox| mailbox.announce_push(at)).is_some()
+    }
+
+    fn mailbox(&self, key: &AppKey) -> Option<Arc<Mailbox>> {
+        self.mailboxes.read().get(&key.instance_name(self.services.store.namespace())).cloned()
     }
 
     /// Once.
@@ -187,7 +195,7 @@ impl Shared {
 
     fn attend_to(self: &Arc<Self>, key: &AppKey) {
         self.wake_waiters(key);
-        self.worker_of(key).iter().for_each(|mailbox| mailbox.wake());
+        self.worker_of(key).iter().for_each(|mailbox| mailbox.announce_change());
     }
 
     /// Starts one if the app exists and is ours.

@@ -5,7 +5,6 @@
 
 use std::{num::NonZero, sync::Arc, thread::available_parallelism, time::Duration};
 
-use parking_lot::Mutex;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::Instant,
@@ -21,17 +20,11 @@ const POLL_PHASES: u32 = 8;
 const SYNCS_AT_ONCE: usize = 8;
 /// A sync that hangs, in an admission webhook say, makes way for the next after this long.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
-const BETWEEN_IDLE_WRITES: Duration = Duration::from_millis(50);
-/// They go in small bunches, as most of what a single one costs is waking up for it.
-const IDLE_WRITE_TICK: Duration = Duration::from_millis(250);
-/// Leaves the API server to the apps that a commit did change.
-const BEFORE_IDLE_WRITES: Duration = Duration::from_millis(500);
 
 pub(crate) struct Schedule {
     epoch: Instant,
     syncs: Arc<Semaphore>,
     routine_passes: Semaphore,
-    last_idle_write: Mutex<Instant>,
 }
 
 /// The right to start an automated sync.
@@ -44,12 +37,7 @@ impl Schedule {
         let epoch = Instant::now();
         // The other half is for Git, the tools, and the apps that have something to do.
         let routine_passes = Semaphore::new(available_parallelism().map_or(1, NonZero::get).div_ceil(2));
-        Self {
-            epoch,
-            routine_passes,
-            syncs: Arc::new(Semaphore::new(SYNCS_AT_ONCE)),
-            last_idle_write: Mutex::new(epoch),
-        }
+        Self { epoch, routine_passes, syncs: Arc::new(Semaphore::new(SYNCS_AT_ONCE)) }
     }
 
     pub(crate) fn next_batch(&self) -> Instant {
@@ -67,13 +55,6 @@ impl Schedule {
         let period = Some(settings.poll_interval).filter(|interval| !interval.is_zero())?.max(BATCH) + spread;
         let phase = trueup_object::Digest::of(&RepoId::of(source)).bucket(POLL_PHASES);
         Some(tick_after(self.epoch + spread * phase / POLL_PHASES, period, last + spread))
-    }
-
-    /// A place in the slow lane, for a write that nobody is waiting for.
-    pub(crate) fn next_idle_write(&self) -> Instant {
-        let mut last = self.last_idle_write.lock();
-        *last = (*last + BETWEEN_IDLE_WRITES).max(Instant::now() + BEFORE_IDLE_WRITES);
-        tick_after(self.epoch, IDLE_WRITE_TICK, *last)
     }
 
     /// Keeps thousands of passes out of the runtime's queue, where each step of a heal would wait behind them all.

@@ -19,6 +19,10 @@ pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> serde_json::Result<T> {
 }
 
 fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
+    // Counting is many times quicker, and settles it for most documents.
+    if memchr::memchr2_iter(b'[', b'{', json).nth(limit).is_none() {
+        return false;
+    }
     let (mut depth, mut in_text) = (0_usize, false);
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {

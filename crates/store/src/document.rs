@@ -89,6 +89,10 @@ impl Document {
         if self.may_have_manifests { without_manifests(&text) } else { text }
     }
 
+    pub(crate) fn ahead(&self) -> Option<Value> {
+        json::parse(self.ahead.lock().as_ref()?.get().as_bytes()).ok()
+    }
+
     /// Says whether that changes what is shown.
     pub(crate) fn set_ahead(&self, sync: Option<&SyncState>) -> bool {
         let (new, mut ahead) = (sync.and_then(|sync| to_raw_value(sync).ok()), self.ahead.lock());

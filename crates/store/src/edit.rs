@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use trueup_cluster::{ApiError, PatchType, Resource, WriteOptions};
-use trueup_model::{Metadata, Operation, Status, StringMap};
+use trueup_model::{Metadata, Operation, Status, StringMap, Time};
 use trueup_object::json;
 
 use crate::{Store, StoredApp, apps::Freshness, parse::Parts};
@@ -32,6 +32,13 @@ pub struct Edit {
 impl Edit {
     pub fn new(base: Arc<StoredApp>) -> Self {
         Self { base, steps: Vec::new() }
+    }
+
+    /// Writes what [`Store::show_ahead`] shows. None if it shows nothing.
+    pub fn of_shown_revision(base: Arc<StoredApp>, reconciled_at: Time) -> Option<Self> {
+        let steps =
+            vec![add("/status/sync", base.document.ahead()?), add("/status/reconciledAt", json!(reconciled_at))];
+        Some(Self { base, steps })
     }
 
     pub fn is_empty(&self) -> bool {

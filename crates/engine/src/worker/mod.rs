@@ -10,6 +10,7 @@ mod interest;
 mod operations;
 mod order;
 mod pin;
+mod push;
 mod reconcile;
 mod recovery;
 mod rehearsal;
@@ -55,7 +56,7 @@ async fn work(engine: &Arc<Shared>, key: &AppKey, mailbox: &Arc<Mailbox>, mut cl
         claim.unless_ended(Box::pin(store.reload_app(key))).await?;
     }
     loop {
-        let woken = Box::pin(mailbox.woken_or(wake_at.take(), &engine.schedule));
+        let woken = Box::pin(mailbox.woken_or(wake_at, &engine.schedule));
         let turn = match worker.as_ref().is_some_and(Worker::owes_a_write) {
             true => claim.within_grace(woken).await?,
             false => claim.unless_ended(woken).await?,
@@ -68,13 +69,22 @@ async fn work(engine: &Arc<Shared>, key: &AppKey, mailbox: &Arc<Mailbox>, mut cl
         worker.take_if(|worker| app.metadata.uid != worker.uid);
         let current = worker.get_or_insert_with(|| Worker::new(engine, mailbox, &app));
         // Boxed, so that an idle worker does not keep the room that a pass needs.
-        let pass = Box::pin(current.pass(key, app.slot).instrument(tracing::error_span!("app", app = %key)));
+        let is_routine = turn.is_some();
+        let pass = Box::pin(
+            async {
+                if is_routine && current.only_start_render(&app).await {
+                    return wake_at;
+                }
+                current.pass(key, app.slot).await
+            }
+            .instrument(tracing::error_span!("app", app = %key)),
+        );
         // The turn is for the CPU, so it ends when the pass first has to wait.
         let pass = futures::future::join(AssertUnwindSafe(pass).catch_unwind(), async { drop(turn) });
         match claim.within_grace(pass).await?.0 {
             Ok(next) => wake_at = next,
             Err(_) => {
-                worker = None;
+                (worker, wake_at) = (None, None);
                 claim.unless_ended(Box::pin(recover(engine, key))).await?;
                 mailbox.wake();
             }
@@ -228,12 +238,13 @@ impl Worker {
 
     /// Returns when the next pass is due, if nothing wakes the worker before.
     async fn pass(&mut self, key: &AppKey, slot: Slot) -> Option<Instant> {
+        self.engine.revisions.withdraw(key);
         // In this order: a write that has ended is in the store.
         self.settle_write();
         self.follow_clock();
         let app = self.engine.services.store.app(key).filter(|app| app.metadata.uid == self.uid && app.slot == slot)?;
         let mut pass = Pass::new(app);
-        if self.is_skipped(&pass) {
+        if self.is_skipped(&pass.stored) {
             self.explain("left alone: it or its cluster has the skip-reconcile annotation");
             return None;
         }
@@ -247,17 +258,13 @@ impl Worker {
         pass.wake_at
     }
 
-    fn is_skipped(&self, Pass { app, .. }: &Pass) -> bool {
+    fn is_skipped(&self, app: &StoredApp) -> bool {
         let asked = app
             .metadata
             .annotation(names::SKIP_RECONCILE)
             .is_some_and(|text| matches!(text, "true" | "True" | "TRUE" | "t" | "T" | "1"));
-        asked
-            || self
-                .engine
-                .world()
-                .cluster(&app.spec.destination)
-                .is_some_and(|found| found.is_ok_and(|cluster| cluster.skip_reconcile))
+        let cluster = || self.engine.world().cluster(&app.spec.as_ref().ok()?.destination)?.ok();
+        asked || cluster().is_some_and(|cluster| cluster.skip_reconcile)
     }
 
     /// Takes in what others have asked for: refreshes, syncs and terminations.

@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use trueup_cluster::ApiError;
-use trueup_model::{HealthStatus, Status, SyncState, names};
+use trueup_model::{HealthStatus, Status, SyncState, Time, names};
 use trueup_object::Digest;
 use trueup_store::{Edit, OperationEdit, StoredApp};
 
 use super::{Pass, Worker, operations::Receipt};
-use crate::background::Background;
+use crate::{background::Background, revisions::Moved};
 
 /// A workload that was just applied is often healthy within this time, and then one write tells it all.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -41,7 +41,7 @@ struct Sent {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Haste {
     Within(Duration),
-    /// Only the revision has moved, as it does for every app of a repository at each commit.
+    /// Only the revision has moved, as it does for every app of a repository at each commit. `revisions` writes it.
     Last,
 }
 
@@ -63,6 +63,7 @@ impl Worker {
     }
 
     pub(super) fn settle_write(&mut self) {
+        self.writer.owes_reconciled_at |= self.mailbox.take_write();
         if let Some((sent, written)) = Background::finished(&mut self.writer.in_flight) {
             self.settle(&sent, &written);
         }
@@ -106,16 +107,17 @@ impl Worker {
                 self.engine.wake_waiters(&pass.stored.key);
             }
         }
-        let Some(haste) = haste else {
-            // The cluster has it all, though we may not have heard so.
+        if haste == Some(Haste::Last) {
+            let moved = Moved { version: pass.stored.version(), reconciled_at: reconciled_at(&pass.app.status) };
+            self.engine.revisions.offer(&pass.stored.key, moved);
+        }
+        let Some(Haste::Within(wait)) = haste else {
+            // The cluster has all that is ours to write, though we may not have heard so.
             let receipt = self.operations.hand_over();
             self.operations.confirm(receipt);
             return self.writer.due = None;
         };
-        let due = match (haste, self.writer.due) {
-            (Haste::Within(wait), due) => due.into_iter().fold(Instant::now() + wait, Instant::min),
-            (Haste::Last, due) => due.unwrap_or_else(|| self.engine.schedule.next_idle_write()),
-        };
+        let due = self.writer.due.into_iter().fold(Instant::now() + wait, Instant::min);
         let due = self.writer.not_before.into_iter().fold(*self.writer.due.insert(due), Instant::max);
         if due <= Instant::now() {
             let write = self.write(pass);
@@ -185,9 +187,7 @@ impl Worker {
     fn write(&mut self, pass: &mut Pass) -> impl Future<Output = (Sent, Written)> + use<> {
         let answers_refresh = self.answers_refresh(pass);
         if pass.compared {
-            // After the clock has been set back, readers would take the status to be from before the operation.
-            let ended = pass.app.status.operation_state.as_ref().and_then(|state| state.finished_at);
-            pass.app.status.reconciled_at = ended.max(Some(Timestamp::now().into()));
+            pass.app.status.reconciled_at = Some(reconciled_at(&pass.app.status));
             self.writer.owes_reconciled_at = false;
         }
         let mut edit = Edit::new(pass.stored.clone());
@@ -205,6 +205,12 @@ impl Worker {
         let (store, stored) = (self.engine.services.store.clone(), pass.stored.clone());
         async move { (sent, if edit.is_empty() { Ok(Some(stored)) } else { store.edit(edit).await }) }
     }
+}
+
+/// Now, unless the clock has been set back: readers would then take the status to be from before the operation.
+fn reconciled_at(status: &Status) -> Time {
+    let ended = status.operation_state.as_ref().and_then(|state| state.finished_at);
+    ended.into_iter().fold(Timestamp::now().into(), Time::max)
 }
 
 fn essence(status: &Status) -> Digest {
