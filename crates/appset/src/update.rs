@@ -7,7 +7,7 @@ use trueup_model::{
     names,
     settings::SetSettings,
 };
-use trueup_object::json;
+use trueup_object::{json, pointer};
 
 use crate::{Generated, template::normalised};
 
@@ -62,7 +62,7 @@ impl Comparison {
     }
 
     pub fn ignore_pointer(&mut self, pointer: &str) {
-        let path: Vec<_> = pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let path = pointer::split(pointer);
         self.ignore([vec![path.clone()], vec![path]]);
     }
 

@@ -7,13 +7,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use trueup_model::{drift::Cause, names::FIELD_MANAGER, own};
-use trueup_object::LAST_APPLIED;
+use trueup_object::{LAST_APPLIED, pointer};
 
 use crate::apply::{Apply, Mode};
 use crate::compare::Strategy;
 use crate::differences::Difference;
 use crate::documents::raw_last_applied;
-use crate::ignore::path_of;
 use crate::items::Keys;
 use crate::merge::field_set::{locate, managed_fields};
 use crate::schema::Place;
@@ -110,7 +109,7 @@ impl Apply<'_> {
 
     /// The last of the others to write the field or a part of it, and whether we own some of it.
     fn owners(&self, difference: &Difference) -> (Option<Actor>, bool) {
-        let steps = path_of(&difference.path);
+        let steps = pointer::split(&difference.path);
         let entries = managed_fields(self.live).iter().filter(|_| difference.live.is_some());
         let (ours, others): (Vec<_>, Vec<_>) = entries
             .filter(|entry| owns(&entry["fieldsV1"], self.live, &steps, self.schema.root()))

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write as _};
 
 use serde_json::{Map, Value};
+use trueup_object::pointer;
 
 use crate::items::{Keys, invert, pair_rest};
 use crate::schema::Place;
@@ -59,7 +60,7 @@ impl Finder {
         for name in predicted.keys().chain(live.keys().filter(|name| !predicted.contains_key(*name))) {
             let (new, old) = (predicted.get(name), live.get(name));
             if new != old {
-                self.below(name.replace('~', "~0").replace('/', "~1"), new, old, place.child(name));
+                self.below(pointer::escape(name), new, old, place.child(name));
             }
         }
     }

@@ -11,6 +11,7 @@ mod key;
 pub mod mask;
 mod packed;
 mod patch;
+pub mod pointer;
 pub mod yaml;
 
 pub use digest::Digest;

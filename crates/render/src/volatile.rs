@@ -11,6 +11,7 @@ use std::{
 use flate2::read::GzDecoder;
 use regex::bytes::RegexSet;
 use serde_json::Value;
+use trueup_object::pointer;
 use trueup_plan::{Role, Traits};
 
 use crate::{manifests::add_warning, output::Output};
@@ -112,7 +113,7 @@ fn differences(one: &Value, other: &Value, pointer: &str, found: &mut Vec<String
         _ if one == other => {}
         (Value::Object(ours), Value::Object(theirs)) if ours.keys().eq(theirs.keys()) => {
             for ((key, one), other) in ours.iter().zip(theirs.values()) {
-                differences(one, other, &format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), found);
+                differences(one, other, &format!("{pointer}/{}", pointer::escape(key)), found);
             }
         }
         (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {

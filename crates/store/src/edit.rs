@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use trueup_cluster::{ApiError, PatchType, Resource, WriteOptions};
 use trueup_model::{Metadata, Operation, Status, StringMap, Time};
-use trueup_object::json;
+use trueup_object::{json, pointer};
 
 use crate::{Store, StoredApp, apps::Freshness, parse::Parts};
 
@@ -74,7 +74,7 @@ impl Edit {
         if !self.base.has_annotations {
             return self.steps.extend((!wanted.is_empty()).then(|| add("/metadata/annotations", json!(wanted))));
         }
-        let path = |name: &str| format!("/metadata/annotations/{}", name.replace('/', "~1"));
+        let path = |name: &str| format!("/metadata/annotations/{}", pointer::escape(name));
         self.steps.extend(stored.keys().filter(|name| !wanted.contains_key(*name)).map(|name| remove(&path(name))));
         let changed = wanted.iter().filter(|(name, value)| stored.get(*name) != Some(value));
         self.steps.extend(changed.map(|(name, value)| add(&path(name), value.as_str().into())));

@@ -3,13 +3,9 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
-use trueup_object::ObjectExt;
+use trueup_object::{ObjectExt, pointer};
 
-use super::{
-    image::Image,
-    spelling::is_nested,
-    steps::{self, pointer},
-};
+use super::{image::Image, spelling::is_nested, steps};
 
 /// Each costs a render.
 const MOST_GUESSES: usize = 12;
@@ -56,7 +52,7 @@ fn collect<'a>(value: &'a Value, path: &mut Vec<String>, places: &mut Vec<(Vec<S
 
 impl Field<'_> {
     fn sides(&self, depth: usize) -> [&Value; 2] {
-        [self.old, self.new].map(|side| side.pointer(&pointer(&self.path[..depth])).unwrap_or(&Value::Null))
+        [self.old, self.new].map(|side| side.pointer(&pointer::join(&self.path[..depth])).unwrap_or(&Value::Null))
     }
 
     /// What the value at `path` might become, each with how likely that is.

@@ -4,14 +4,13 @@
 
 use serde_json::{Value, json};
 use trueup_model::HelmParameter;
-use trueup_object::{ObjectExt, yaml};
+use trueup_object::{ObjectExt, pointer, yaml};
 use trueup_render::Values;
 
 use super::{
     Goal, Proposals, chart,
     draft::{Draft, Edit},
     guesses::{Field, Guess, guesses},
-    steps::pointer,
 };
 
 /// One source of values. Later ones win.
@@ -37,13 +36,14 @@ pub(super) fn propose(
         return Proposals::none(format!("the chart is given no value file from Git{hint}"));
     };
     let (below, above) = (merged(&layers[..own]), merged(&layers[own + 1..]));
-    let is_overridden =
-        |guess: &Guess| guess.iter().any(|(path, _)| above.pointer(&pointer(path)).is_some_and(|it| !it.is_object()));
+    let is_overridden = |guess: &Guess| {
+        guess.iter().any(|(path, _)| above.pointer(&pointer::join(path)).is_some_and(|it| !it.is_object()))
+    };
     let (overridden, open): (Vec<_>, Vec<_>) = all.into_iter().partition(is_overridden);
     let edit = |guess: &Guess| {
         let (mut changed, mut wanted) = (values.clone(), layers[own].values.clone());
         for (path, value) in guess {
-            *changed.pointer_mut(&pointer(path))? = value.clone();
+            *changed.pointer_mut(&pointer::join(path))? = value.clone();
         }
         carry_over(&mut wanted, &below, &values, &changed);
         layers[own].file.clone().map(|(source, path)| Edit { source, path, document: 0, wanted })

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
+use trueup_object::pointer;
 
-use super::steps::{self, identity, is_same_item};
+use super::steps::{identity, is_same_item};
 
 #[derive(Clone)]
 pub(super) struct Hotfix {
@@ -20,7 +21,7 @@ impl Hotfix {
     /// `object` is the whole live object. Says where in the manifest the field is.
     pub(super) fn write_into(&self, manifest: &mut Value, object: &Value) -> Vec<String> {
         let mut place = Vec::new();
-        self.descend(manifest, object, &steps::path(&self.pointer), &mut place);
+        self.descend(manifest, object, &pointer::split(&self.pointer), &mut place);
         place
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use trueup_model::Kustomize;
-use trueup_object::ObjectExt;
+use trueup_object::{ObjectExt, pointer};
 
 use super::{
     Goal, Proposals,
@@ -120,7 +120,7 @@ fn merge_patch(old: &Value, new: &Value) -> Value {
 }
 
 fn operation(Step { path, change }: &Step) -> Value {
-    let path = steps::pointer(path);
+    let path = pointer::join(path);
     match change {
         Change::Replace(value) => json!({"op": "replace", "path": path, "value": value}),
         Change::Add(value) => json!({"op": "add", "path": path, "value": value}),

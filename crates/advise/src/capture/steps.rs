@@ -1,6 +1,7 @@
 //! Turns one value into another, a small step at a time.
 
 use serde_json::Value;
+use trueup_object::pointer;
 
 /// The fields that tell the items of Kubernetes' lists apart, in the order in which they are tried.
 const IDENTITIES: [&str; 8] = ["mountPath", "name", "containerPort", "port", "key", "ip", "host", "type"];
@@ -72,10 +73,10 @@ impl Step {
     /// None if the value has no such place.
     fn take(&self, value: &mut Value) -> Option<()> {
         if let Change::Replace(new) = &self.change {
-            return value.pointer_mut(&pointer(&self.path)).map(|place| *place = new.clone());
+            return value.pointer_mut(&pointer::join(&self.path)).map(|place| *place = new.clone());
         }
         let (last, above) = self.path.split_last()?;
-        match (value.pointer_mut(&pointer(above))?, &self.change) {
+        match (value.pointer_mut(&pointer::join(above))?, &self.change) {
             (Value::Object(fields), Change::Add(new)) => drop(fields.insert(last.clone(), new.clone())),
             (Value::Object(fields), _) => drop(fields.remove(last)),
             (Value::Array(items), Change::Add(new)) => items.insert(last.parse().ok()?, new.clone()),
@@ -84,12 +85,4 @@ impl Step {
         }
         Some(())
     }
-}
-
-pub(super) fn pointer(path: &[String]) -> String {
-    path.iter().map(|name| format!("/{}", name.replace('~', "~0").replace('/', "~1"))).collect()
-}
-
-pub(super) fn path(pointer: &str) -> Vec<String> {
-    pointer.split('/').skip(1).map(|name| name.replace("~1", "/").replace("~0", "~")).collect()
 }

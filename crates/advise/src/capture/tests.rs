@@ -2,6 +2,7 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use trueup_object::pointer;
 
 use super::{
     guesses::{Field, guesses},
@@ -150,8 +151,8 @@ fn the_likeliest_value_is_guessed_first() {
         ("env", json!(null), env.clone(), "/0", json!({"/extraEnv": env})),
     ] {
         let [old, new] = [old, new].map(|side| json!({"kind": "Deployment", "metadata": {"name": "web"}, key: side}));
-        let found = guesses(&values, &Field { old: &old, new: &new, path: &steps::path(&format!("/{key}{below}")) });
-        let first: Value = found[0].iter().map(|(path, value)| (steps::pointer(path), value.clone())).collect();
+        let found = guesses(&values, &Field { old: &old, new: &new, path: &pointer::split(&format!("/{key}{below}")) });
+        let first: Value = found[0].iter().map(|(path, value)| (pointer::join(path), value.clone())).collect();
         assert_eq!(first, expected, "{key}");
     }
 }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use serde_json::Value;
-use trueup_object::yaml;
+use trueup_object::{pointer, yaml};
 
 use super::{
     outline::{self, Form, Member, Node},
@@ -69,7 +69,7 @@ struct Editor<'a> {
 impl Editor<'_> {
     fn splice(&self, root: &Node, Step { path, change }: &Step, wanted: &Value) -> Option<Splice> {
         let (mut parent, mut holder) = (root, None::<(&Node, &Member)>);
-        let whole = |depth: usize| wanted.pointer(&steps::pointer(&path[..depth]));
+        let whole = |depth: usize| wanted.pointer(&pointer::join(&path[..depth]));
         for (depth, name) in path.iter().enumerate() {
             let is_last = depth + 1 == path.len();
             let position = parent.members().iter().rposition(|member| member.name == *name);

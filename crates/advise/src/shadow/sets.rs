@@ -7,7 +7,7 @@ use trueup_appset::{is_rolling, permissions};
 use trueup_engine::Engine;
 use trueup_fleet::{Generated, Inputs, generate, invalid_apps, pending_patch};
 use trueup_model::{AppKey, Status, SyncStatus, appset::SetSpec, own};
-use trueup_object::ObjectKey;
+use trueup_object::{ObjectKey, pointer};
 use trueup_store::StoredSet;
 
 use super::{Difference, Effect, Entry};
@@ -104,7 +104,7 @@ async fn change(
 fn add_paths(patch: &Value, path: &str, paths: &mut Vec<String>) {
     let Value::Object(fields) = patch else { return paths.push(path.to_owned()) };
     for (name, value) in fields.iter().filter(|(name, _)| *name != own::STAGED) {
-        add_paths(value, &format!("{path}/{}", name.replace('~', "~0").replace('/', "~1")), paths);
+        add_paths(value, &format!("{path}/{}", pointer::escape(name)), paths);
     }
     if fields.is_empty() {
         paths.push(path.to_owned());

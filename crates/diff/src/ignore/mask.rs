@@ -7,10 +7,6 @@ use serde_json::Value;
 /// Map keys and list indices from the root of a document, as in a JSON pointer but unescaped.
 pub type Path = Vec<String>;
 
-pub(crate) fn path_of(pointer: &str) -> Path {
-    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Mask {
     whole: bool,

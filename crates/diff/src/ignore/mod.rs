@@ -8,8 +8,8 @@ mod selectors;
 mod updates;
 
 pub(crate) use managers::trust;
+pub(crate) use mask::Mask;
 pub use mask::Path;
-pub(crate) use mask::{Mask, path_of};
 pub(crate) use overlay::overlay;
 pub(crate) use selectors::Selectors;
 pub use updates::UpdateRules;

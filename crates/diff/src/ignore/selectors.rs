@@ -1,9 +1,10 @@
 //! JSON pointers and jq expressions, which name fields by their place in a document.
 
 use serde_json::Value;
+use trueup_object::pointer;
 
 use super::jq::SimplePath;
-use super::{Mask, Path, path_of};
+use super::{Mask, Path};
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Selectors {
@@ -14,7 +15,8 @@ pub(crate) struct Selectors {
 
 impl Selectors {
     pub(crate) fn add(&mut self, pointers: &[String], expressions: &[String]) {
-        self.pointers.extend(pointers.iter().map(String::as_str).filter(|text| text.starts_with('/')).map(path_of));
+        self.pointers
+            .extend(pointers.iter().map(String::as_str).filter(|text| text.starts_with('/')).map(pointer::split));
         for expression in expressions {
             match SimplePath::parse(expression) {
                 Some(path) => self.simple.push(path),

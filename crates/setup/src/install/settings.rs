@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use trueup_model::StringMap;
-use trueup_object::yaml;
+use trueup_object::{pointer, yaml};
 
 /// API groups and their kinds that controllers make in bulk and that nobody declares in Git.
 const EXCLUDED: &[(&[&str], &[&str])] = &[
@@ -80,7 +80,7 @@ pub(super) fn defaults() -> StringMap {
     for (kind, fields, annotations) in CHURN {
         // Pointers rather than jq expressions, so that the defaults never need the script worker.
         let fields = fields.iter().map(|field| format!("/{field}"));
-        let annotations = annotations.iter().map(|name| format!("/metadata/annotations/{}", name.replace('/', "~1")));
+        let annotations = annotations.iter().map(|name| format!("/metadata/annotations/{}", pointer::escape(name)));
         let rule = json!({"jsonPointers": fields.chain(annotations).collect::<Vec<_>>()});
         settings.insert(format!("resource.customizations.ignoreResourceUpdates.{kind}"), yaml::write(&rule));
     }
