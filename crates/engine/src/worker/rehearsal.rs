@@ -35,7 +35,7 @@ impl Engine {
         let mut worker = Worker::new(&self.0, &mailbox, app);
         let (status, next) = loop {
             let mut pass = Pass::new(app.clone());
-            if worker.is_skipped(&pass) {
+            if worker.is_skipped(app) {
                 return None;
             }
             (pass.app.operation, pass.app.metadata.deletion_timestamp) = (None, None);
