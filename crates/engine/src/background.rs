@@ -4,7 +4,7 @@ use std::{
     panic::AssertUnwindSafe,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -29,6 +29,7 @@ pub(crate) struct Mailbox {
     /// The next change to the Application is the write of its revision, which leaves the worker nothing to do.
     expects_echo: AtomicBool,
     is_write_handed_back: AtomicBool,
+    passes: AtomicU64,
     /// Of the hold that a command is lifting.
     pub(crate) lifted_hold: Mutex<Option<trueup_object::Digest>>,
     /// What the worker last found, for the API. None until it has compared the app.
@@ -62,6 +63,16 @@ impl Mailbox {
             }
             turn = routine => turn,
         }
+    }
+
+    /// Before the pass reads the Application.
+    pub(crate) fn count_pass(&self) {
+        self.passes.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// How many have begun.
+    pub(crate) fn passes(&self) -> u64 {
+        self.passes.load(Ordering::SeqCst)
     }
 
     /// For a change to the Application.

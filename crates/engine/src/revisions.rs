@@ -24,6 +24,8 @@ const BUNCH: usize = 10;
 /// What a pass found, about one version of an Application.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Moved {
+    /// Which of its worker's passes it was.
+    pub(crate) pass: u64,
     pub(crate) version: u64,
     pub(crate) reconciled_at: Time,
 }
@@ -71,9 +73,12 @@ impl Revisions {
 pub(crate) async fn keep_writing(engine: Arc<Shared>) {
     loop {
         tokio::time::sleep(BETWEEN_BUNCHES).await;
-        let bunch = std::iter::from_fn(|| engine.revisions.next()).take(BUNCH);
-        if bunch.map(|(key, moved)| tokio::spawn(write(engine.clone(), key, moved))).count() == 0 {
+        let bunch: Vec<_> = std::iter::from_fn(|| engine.revisions.next()).take(BUNCH).collect();
+        if bunch.is_empty() {
             engine.revisions.offered.notified().await;
+        }
+        for (key, moved) in bunch {
+            tokio::spawn(write(engine.clone(), key, moved));
         }
     }
 }
@@ -88,9 +93,10 @@ async fn write(engine: Arc<Shared>, key: AppKey, moved: Moved) -> Option<()> {
     let written = claim.within_grace(store.edit(edit)).await;
     mailbox.expect_echo(false);
     match written {
-        Some(Ok(Some(_))) => {}
+        Some(Ok(Some(_))) if mailbox.passes() == moved.pass => {}
         Some(Err(error)) if !error.is_conflict() => mailbox.hand_back_write(),
-        // What was taken for the echo may have been another's change.
+        // What was taken for the echo may have been another's change. Or a pass has run meanwhile, and what it found is
+        // about the version that this write replaced.
         _ => mailbox.wake(),
     }
     Some(())
@@ -104,7 +110,7 @@ mod tests {
     fn an_app_keeps_its_place_through_a_pass_and_is_written_once_with_its_last_offer() {
         let revisions = Revisions::default();
         let key = |name| AppKey::new("argocd", name);
-        let moved = |version| Moved { version, reconciled_at: jiff::Timestamp::UNIX_EPOCH.into() };
+        let moved = |version| Moved { pass: 1, version, reconciled_at: jiff::Timestamp::UNIX_EPOCH.into() };
         ["a", "b", "c"].into_iter().for_each(|name| revisions.offer(&key(name), moved(1)));
         ["a", "b", "unknown"].into_iter().for_each(|name| revisions.withdraw(&key(name)));
         revisions.offer(&key("a"), moved(2));

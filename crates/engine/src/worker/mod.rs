@@ -238,6 +238,7 @@ impl Worker {
 
     /// Returns when the next pass is due, if nothing wakes the worker before.
     async fn pass(&mut self, key: &AppKey, slot: Slot) -> Option<Instant> {
+        self.mailbox.count_pass();
         self.engine.revisions.withdraw(key);
         // In this order: a write that has ended is in the store.
         self.settle_write();

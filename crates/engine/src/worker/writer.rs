@@ -108,7 +108,8 @@ impl Worker {
             }
         }
         if haste == Some(Haste::Last) {
-            let moved = Moved { version: pass.stored.version(), reconciled_at: reconciled_at(&pass.app.status) };
+            let (version, reconciled_at) = (pass.stored.version(), reconciled_at(&pass.app.status));
+            let moved = Moved { pass: self.mailbox.passes(), version, reconciled_at };
             self.engine.revisions.offer(&pass.stored.key, moved);
         }
         let Some(Haste::Within(wait)) = haste else {
