@@ -97,8 +97,7 @@ pub struct ClusterFigures {
 
 impl Engine {
     pub fn app_figures(&self, key: &AppKey) -> AppFigures {
-        let instance = key.instance_name(self.0.services.store.namespace());
-        self.0.mailboxes.read().get(&instance).map(|mailbox| *mailbox.figures.lock()).unwrap_or_default()
+        self.0.mailbox(key).map(|mailbox| *mailbox.figures.lock()).unwrap_or_default()
     }
 
     /// The cluster that a destination names, if there is just one.

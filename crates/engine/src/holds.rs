@@ -25,7 +25,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(600);
 impl Engine {
     /// Says that the caller enters the end of this hold into the app's timeline itself. None takes that back.
     pub fn expect_lifting(&self, key: &AppKey, hold: Option<&Hold>) {
-        if let Some(mailbox) = self.0.mailboxes.read().get(&key.instance_name(self.0.services.store.namespace())) {
+        if let Some(mailbox) = self.0.mailbox(key) {
             *mailbox.lifted_hold.lock() = hold.map(Digest::of);
         }
     }

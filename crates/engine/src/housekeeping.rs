@@ -20,7 +20,7 @@ pub(crate) async fn run(engine: Arc<Shared>) {
         let world = engine.world();
         engine.destinations.forget_removed(&world);
         if announced.replace(world.config.app_digest) != Some(world.config.app_digest) {
-            engine.mailboxes.read().values().for_each(|mailbox| mailbox.wake());
+            engine.wake_all();
         }
         let problems: HashSet<_> =
             world.settings().problems.iter().chain(&world.settings().unsupported).cloned().collect();

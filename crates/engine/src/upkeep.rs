@@ -50,7 +50,7 @@ async fn follow_clock(engine: &Shared) {
         sleep(CLOCK_CHECK).await;
         if let Some(jump) = clock.jump() {
             tracing::warn!(seconds = jump.as_secs(), "the clock has jumped");
-            engine.mailboxes.read().values().for_each(|mailbox| mailbox.wake());
+            engine.wake_all();
         }
     }
 }

@@ -50,7 +50,7 @@ impl Findings {
 
 impl Shared {
     pub(super) fn findings(&self, app: &AppKey) -> Option<Arc<Findings>> {
-        self.mailboxes.read().get(&app.instance_name(self.services.store.namespace()))?.findings.lock().clone()
+        self.mailbox(app)?.findings.lock().clone()
     }
 }
 
