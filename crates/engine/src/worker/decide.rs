@@ -1,4 +1,4 @@
-//! Asks the policy what an app is to do next, and sets that up.
+//! Asks the policy what an app is to do next, and sets that up. `sync` then runs it, in the same pass.
 
 use std::sync::Arc;
 

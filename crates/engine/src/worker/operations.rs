@@ -87,6 +87,10 @@ impl Run {
         Self { rendered, targets, turn, ..Self::new(sync, operation, origin) }
     }
 
+    pub(super) fn has_results(&self) -> bool {
+        self.sync.state().sync_result.as_ref().is_some_and(|result| !result.resources.is_empty())
+    }
+
     /// Whether others have put something in this run's place. They may also have asked it to stop.
     fn is_replaced(&mut self, app: &Application) -> bool {
         if !self.recorded {

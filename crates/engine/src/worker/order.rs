@@ -11,7 +11,7 @@ use trueup_policy::order::{Unready, chain, readiness};
 use trueup_source::RepoId;
 use trueup_store::StoredApp;
 
-use super::{Worker, sync::has_results};
+use super::Worker;
 use crate::site::Site;
 
 impl Worker {
@@ -54,7 +54,7 @@ impl Worker {
             Some(run.sync.state()).filter(|it| it.phase == Phase::Running && it.operation.initiated_by.automated)?;
         let revisions = match (&state.operation.sync, state.finished_at) {
             (_, Some(_)) if state.operation.retry.refresh => self.desired.revisions(),
-            (Some(sync), None) if site.own.staged && sync.resources.is_empty() && !has_results(run) => {
+            (Some(sync), None) if site.own.staged && sync.resources.is_empty() && !run.has_results() => {
                 sync.all_revisions().to_vec()
             }
             _ => return None,

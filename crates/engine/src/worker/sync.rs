@@ -1,33 +1,27 @@
-//! Drives an operation: gets its render, then steps it and carries the steps out until it waits or ends.
+//! Drives an operation: steps it, and carries the steps out until it waits or ends.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::Instrument;
 use trueup_cluster::Discovery;
 use trueup_model::{
-    Phase, Status, names,
+    Phase, names,
     own::{self, AppOptions},
 };
 use trueup_object::{GroupKind, ObjectKey};
 use trueup_plan::{Action, Step, SyncRun, SyncView};
 use trueup_policy::Trigger;
-use trueup_render::{Output, RenderError, Rendered};
+use trueup_render::Rendered;
 use trueup_store::{Notice, Subject};
 
-use super::{
-    Pass, Worker,
-    operations::{Origin, Run},
-};
+use super::{Pass, Worker, operations::Origin};
 use crate::{
-    background::Background,
     compare::{Comparison, Depth, compare},
-    desired::Order,
     effects::Hands,
     holds,
     site::Site,
-    targets::Targets,
 };
 
 /// A step that takes longer is announced in the status meanwhile.
@@ -35,7 +29,7 @@ const QUIET_STEP: Duration = Duration::from_secs(2);
 const STALLED_RETRY: Duration = Duration::from_secs(5);
 
 /// Why an operation cannot take its next step.
-enum Halt {
+pub(super) enum Halt {
     /// Something that will wake the worker.
     Waiting,
     Obstacle {
@@ -45,7 +39,7 @@ enum Halt {
 }
 
 impl Halt {
-    fn refused(message: String) -> Self {
+    pub(super) fn refused(message: String) -> Self {
         Self::Obstacle { message, may_pass: false }
     }
 }
@@ -136,41 +130,6 @@ impl Worker {
         if self.brake_step(site, comparison, &options, pass) || is_heal { Ok(()) } else { Err(Halt::Waiting) }
     }
 
-    fn get_render(&mut self, site: &Site, discovery: &Discovery, status: &Status) -> Result<(), Halt> {
-        let run = self.operations.run.as_mut().ok_or(Halt::Waiting)?;
-        let state = run.sync.state();
-        let revisions = state.sync_result.as_ref().map(|result| result.all_revisions().to_vec()).unwrap_or_default();
-        // A retry may have been told to take the newest revision.
-        if std::mem::replace(&mut run.attempt, state.retry_count) != state.retry_count {
-            run.rendered.take_if(|rendered| rendered.revisions() != revisions);
-        }
-        if run.rendered.is_none() {
-            let rendered = match Background::finished(&mut run.rendering) {
-                Some(outcome) => outcome.map_err(failed_render)?,
-                None if run.rendering.is_some() => return Err(Halt::Waiting),
-                None => match local_manifests(run, site)? {
-                    Some(rendered) => rendered,
-                    None => {
-                        let render = order(run, site, revisions)?.place(site, discovery, status);
-                        run.rendering = Some(Background::spawn(&self.mailbox, render));
-                        return Err(Halt::Waiting);
-                    }
-                },
-            };
-            run.sync.pin(&rendered.revisions());
-            run.rendered = Some(rendered);
-        }
-        let is_first_fit = run.targets.is_none();
-        let known = run.targets.as_ref().or(self.targets.as_ref());
-        run.targets = run.rendered.as_ref().map(|rendered| Targets::fit(rendered, site, discovery, known));
-        // The waves still to come would get other random values than those that are done.
-        let is_torn = is_first_fit && run.origin == Origin::Resumed && has_results(run);
-        if is_torn && run.targets.as_ref().is_some_and(|targets| targets.are_volatile()) {
-            return Err(Halt::refused("the sync was interrupted, and its manifests differ at each render".into()));
-        }
-        Ok(())
-    }
-
     /// Says whether the actions were carried out.
     async fn act(
         &mut self,
@@ -222,7 +181,7 @@ impl Worker {
         let (now, timeout) = (Timestamp::now(), own_timeout.or(self.engine.world().settings().controller.sync_timeout));
         run.is_new = false;
         if run.sync.retry_wait(&pass.app.spec, timeout, now).is_none() {
-            let is_under_way = has_results(run) || run.acted_in == Some(run.sync.state().retry_count);
+            let is_under_way = run.has_results() || run.acted_in == Some(run.sync.state().retry_count);
             if may_pass && is_under_way && run.sync.state().phase == Phase::Running {
                 run.sync.stall(format!("waiting to go on: {message}"));
                 return pass.wake_by(Some(Instant::now() + STALLED_RETRY));
@@ -294,43 +253,4 @@ fn step(sync: &mut SyncRun, site: &Site, comparison: &Comparison, pass: &mut Pas
         timeout: site.sync_timeout(),
         now,
     })
-}
-
-pub(super) fn has_results(run: &Run) -> bool {
-    run.sync.state().sync_result.as_ref().is_some_and(|result| !result.resources.is_empty())
-}
-
-fn failed_render(error: RenderError) -> Halt {
-    Halt::Obstacle { message: format!("ComparisonError: {}", error.message), may_pass: error.transient }
-}
-
-/// An operation may name sources of its own, as a rollback does, and the project has a say in those too.
-fn order(run: &Run, site: &Site, revisions: Vec<String>) -> Result<Order, Halt> {
-    let sources = run.sync.state().sync_result.as_ref().map(|result| result.all_sources().to_vec()).unwrap_or_default();
-    for source in &sources {
-        site.tenant.rules.check_source(&source.repo_url).map_err(|refusal| Halt::refused(refusal.to_string()))?;
-    }
-    if sources.is_empty() {
-        return Err(Halt::refused("the operation has no source to sync".into()));
-    }
-    let revisions = if sources == site.spec.all_sources() { site.or_pinned(&revisions) } else { revisions };
-    Ok(Order { sources, revisions, since: Instant::now(), hard: false, patience: None })
-}
-
-fn local_manifests(run: &Run, site: &Site) -> Result<Option<Rendered>, Halt> {
-    let Some(sync) = run.sync.state().operation.sync.as_ref().filter(|sync| !sync.manifests.is_empty()) else {
-        return Ok(None);
-    };
-    if site
-        .spec
-        .all_sources()
-        .iter()
-        .any(|source| site.engine.services.sources.demands_signatures(source, &site.tenant.project))
-    {
-        return Err(Halt::refused("local manifests cannot be synced while the project requires signatures".into()));
-    }
-    let output = Output::of_manifests(&sync.manifests).map_err(failed_render)?;
-    let (digest, warnings) = (output.digest, output.warnings.clone());
-    let source = trueup_render::RenderedSource { revision: String::new(), source_type: None, output: Arc::new(output) };
-    Ok(Some(Rendered { sources: vec![source], digest, warnings }))
 }
