@@ -1,10 +1,14 @@
 //! The records of one cluster, and who is concerned when one changes. No I/O.
 
+mod feeds;
+mod read;
+
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
+pub use read::{Census, Observation};
 use trueup_object::{Digest, GroupKind, ObjectKey, SmolStr};
 
 use crate::{Object, interest::Interests};
@@ -20,25 +24,6 @@ pub enum KindState {
     Failed(Arc<str>),
     /// The cluster has no such kind, or it is excluded or out of scope.
     NotServed,
-}
-
-#[derive(Clone, Debug)]
-pub enum Observation {
-    Present(Arc<Object>),
-    /// It exists, but no app wanted it when it last changed: fetch it.
-    Unloaded,
-    Absent,
-    /// The kind is not [`KindState::Ready`].
-    Unknown(KindState),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Census {
-    pub objects: usize,
-    /// Each kind that is watched, with the number of changes that its watches have brought.
-    pub events: Vec<(GroupKind, u64)>,
-    /// Why a watch has failed, if none works.
-    pub cut_off_by: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,81 +110,9 @@ impl Kind {
     }
 }
 
-/// Reading.
 impl Index {
     fn record(&self, key: &ObjectKey) -> Option<&Record> {
         self.kinds.get(&key.group_kind())?.records.get(&key.namespace)?.get(&key.name)
-    }
-
-    pub(crate) fn state(&self, kind: &GroupKind) -> KindState {
-        self.kinds.get(kind).map_or(KindState::Pending, Kind::state)
-    }
-
-    pub(crate) fn census(&self) -> Census {
-        let watched = || self.kinds.iter().filter(|(_, kind)| !kind.feeds.is_empty());
-        let states = || watched().flat_map(|(_, kind)| kind.feeds.values()).map(|feed| &feed.state);
-        let failure = states().find_map(|it| if let KindState::Failed(why) = it { Some(why.clone()) } else { None });
-        Census {
-            objects: watched().flat_map(|(_, kind)| kind.records.values()).map(HashMap::len).sum(),
-            events: watched().map(|(name, kind)| (name.clone(), kind.events)).collect(),
-            cut_off_by: failure.filter(|_| states().all(|it| *it != KindState::Ready)),
-        }
-    }
-
-    /// Whether this version would add nothing to what is known.
-    pub(crate) fn has(&self, key: &ObjectKey, version: u64, with_body: bool) -> bool {
-        let same = |record: &Record| record.version == version && (record.loaded().is_some() || !with_body);
-        version != 0 && self.record(key).is_some_and(|record| record.version > version || same(record))
-    }
-
-    pub(crate) fn observe(&self, key: &ObjectKey) -> Observation {
-        match (self.state(&key.group_kind()), self.record(key)) {
-            (KindState::Ready, Some(record)) => {
-                record.loaded().cloned().map_or(Observation::Unloaded, Observation::Present)
-            }
-            (KindState::Ready, None) => Observation::Absent,
-            (state, _) => Observation::Unknown(state),
-        }
-    }
-
-    pub(crate) fn tracked_by(&self, app: &str) -> Vec<Arc<Object>> {
-        let objects = self.tracked.get(app).into_iter().flat_map(HashMap::values);
-        objects.filter(|object| self.state(&object.key.group_kind()) == KindState::Ready).cloned().collect()
-    }
-
-    pub(crate) fn images_under<'a>(&self, roots: impl IntoIterator<Item = &'a ObjectKey>) -> Vec<String> {
-        let mut queue: Vec<ObjectKey> = roots.into_iter().cloned().collect();
-        let (mut visited, mut images) = (HashSet::new(), BTreeSet::new());
-        while let Some(key) = queue.pop() {
-            let digest = Digest::of(&key);
-            if visited.insert(digest) {
-                images.extend(
-                    self.record(&key).and_then(|record| record.family.as_ref()).into_iter().flat_map(|f| &f.images),
-                );
-                queue.extend(self.children.get(&digest).into_iter().flatten().cloned());
-            }
-        }
-        images.into_iter().map(SmolStr::to_string).collect()
-    }
-
-    pub(crate) fn version_of(&self, key: &ObjectKey) -> Option<u64> {
-        self.record(key).map(|record| record.version)
-    }
-
-    pub(crate) fn children_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        self.children.get(&Digest::of(key)).into_iter().flatten().cloned().collect()
-    }
-
-    pub(crate) fn ownerless_in(&self, namespace: &str) -> Vec<(ObjectKey, Option<SmolStr>)> {
-        let mut found = Vec::new();
-        for (kind, all) in &self.kinds {
-            let ownerless =
-                all.records.get(namespace).into_iter().flatten().filter(|(_, record)| record.owners().is_empty());
-            found.extend(ownerless.map(|(name, record)| {
-                (ObjectKey::of_kind(kind, namespace, name), record.tracker().map(|(app, _)| app.clone()))
-            }));
-        }
-        found
     }
 
     fn apps_above(&self, key: &ObjectKey, record: &Record) -> Vec<SmolStr> {
@@ -211,10 +124,7 @@ impl Index {
         }
         apps
     }
-}
 
-/// Changing records.
-impl Index {
     pub(crate) fn take_concerned(&mut self) -> Vec<SmolStr> {
         self.concerned.dedup();
         std::mem::take(&mut self.concerned)
@@ -330,57 +240,5 @@ impl Index {
             }
         }
         Some(record)
-    }
-}
-
-/// Changing what is watched.
-impl Index {
-    /// Forgets a kind's records. With namespaces, it is about to be listed in those.
-    pub(crate) fn reset(&mut self, kind: &GroupKind, namespaces: &[&str], unwatched: Option<KindState>) {
-        self.remove_where(kind, "", |_| true);
-        let feeds =
-            namespaces.iter().map(|namespace| ((*namespace).into(), Feed { state: KindState::Pending, version: 0 }));
-        self.kinds.insert(kind.clone(), Kind { feeds: feeds.collect(), unwatched, ..Kind::default() });
-        self.concern_kinds(|other| other == kind);
-    }
-
-    pub(crate) fn begin_list(&mut self, kind: &GroupKind, namespace: &str, version: u64) {
-        let Some(kind) = self.kinds.get_mut(kind) else { return };
-        let Some(feed) = kind.feed(namespace) else { return };
-        // Versions go backwards when etcd is restored from a backup.
-        let restored = version < std::mem::replace(&mut feed.version, version);
-        for (_, _, record) in kind.records_of(namespace) {
-            record.version = if restored { 0 } else { record.version };
-            record.listed = version != 0 && record.version > version;
-        }
-    }
-
-    pub(crate) fn end_list(&mut self, kind: &GroupKind, namespace: &str) {
-        self.remove_where(kind, namespace, |record| !record.listed);
-    }
-
-    fn remove_where(&mut self, kind: &GroupKind, feed: &str, gone: impl Fn(&Record) -> bool) {
-        let records = self.kinds.get_mut(kind).into_iter().flat_map(|all| all.records_of(feed));
-        let keys = records
-            .filter(|(_, _, record)| gone(record))
-            .map(|(namespace, name, _)| ObjectKey::of_kind(kind, namespace, name));
-        keys.collect::<Vec<_>>().iter().for_each(|key| self.remove(key));
-    }
-
-    pub(crate) fn set_state(&mut self, kind: &GroupKind, namespace: &str, state: KindState) {
-        let Some(feed) = self.kinds.get_mut(kind).and_then(|all| all.feed(namespace)) else { return };
-        if std::mem::replace(&mut feed.state, state.clone()) != state {
-            self.concern_kinds(|other| other == kind);
-            let trackers = self.kinds.get_mut(kind).into_iter().flat_map(|all| all.records_of(namespace));
-            self.concerned.extend(trackers.filter_map(|(_, _, record)| Some(record.tracker()?.0.clone())));
-        }
-    }
-
-    pub(crate) fn concern_kinds(&mut self, matches: impl Fn(&GroupKind) -> bool) {
-        self.concerned.extend(self.interests.apps_with(matches).cloned());
-    }
-
-    pub(crate) fn concern_all(&mut self) {
-        self.concerned.extend(self.interests.apps().cloned());
     }
 }
