@@ -61,6 +61,7 @@ use trueup_source::Sources;
 use trueup_store::Store;
 pub use worker::Forecast;
 use world::World;
+pub use world::project_rules;
 
 /// What the engine works with.
 pub struct Services {

@@ -73,21 +73,60 @@ impl World {
 impl Tenant {
     fn new(project: &Arc<Project>, config: &Config) -> Result<Self, String> {
         let name = project.metadata.name.as_str();
-        let selectors = config.settings.controller.global_projects.as_ref().map_err(ToString::to_string)?;
-        let mut additions = Additions::default();
-        for global in global_project_names(project, selectors)? {
-            match config.projects.get(global) {
-                Some(Ok(global)) => additions.globals.push(global),
-                Some(Err(problem)) => return Err(format!("its global project '{global}': {problem}")),
-                None => tracing::warn!(project = name, global, "globalProjects names a project that does not exist"),
-            }
-        }
-        let scoped = config.credentials.repositories.iter().filter(|(_, data)| data.text("project") == name);
-        additions.repositories = scoped.map(|(_, data)| data.text("url")).collect();
-        additions.clusters = config.clusters.iter().filter(|cluster| cluster.project == name).map(|c| &**c).collect();
-
+        let additions = additions(project, config, |global| {
+            tracing::warn!(project = name, global, "globalProjects names a project that does not exist");
+        })?;
         let globals: Vec<_> = additions.globals.iter().map(|global| &global.spec).collect();
         let digest = Digest::of(&(&project.spec, globals, &additions.repositories));
         Ok(Self { rules: ProjectRules::new(project, &additions), project: project.clone(), digest })
+    }
+}
+
+/// The rules that the project's apps are held to.
+pub fn project_rules(project: &Project, config: &Config) -> Result<ProjectRules, String> {
+    Ok(ProjectRules::new(project, &additions(project, config, |_| {})?))
+}
+
+/// A global project may deny something, so one that cannot be read is an error.
+fn additions<'a>(project: &Project, config: &'a Config, on_absent: impl Fn(&str)) -> Result<Additions<'a>, String> {
+    let name = project.metadata.name.as_str();
+    let selectors = config.settings.controller.global_projects.as_ref().map_err(ToString::to_string)?;
+    let mut additions = Additions::default();
+    for global in global_project_names(project, selectors)? {
+        match config.projects.get(global) {
+            Some(Ok(global)) => additions.globals.push(global),
+            Some(Err(problem)) => return Err(format!("its global project '{global}': {problem}")),
+            None => on_absent(global),
+        }
+    }
+    let scoped = config.credentials.repositories.iter().filter(|(_, data)| data.text("project") == name);
+    additions.repositories = scoped.map(|(_, data)| data.text("url")).collect();
+    additions.clusters = config.clusters.iter().filter(|cluster| cluster.project == name).map(|c| &**c).collect();
+    Ok(additions)
+}
+
+#[cfg(test)]
+mod tests {
+    use trueup_model::settings::SettingObjects;
+
+    use super::*;
+
+    #[test]
+    fn a_global_project_that_cannot_be_read_is_not_passed_over() {
+        for (name, operator, is_usable) in [
+            ("sound", "DoesNotExist", true),
+            ("absent", "DoesNotExist", true),
+            ("broken", "DoesNotExist", false),
+            ("sound", "Is", false),
+            ("sound", "[", false),
+        ] {
+            let selector = format!("{{matchExpressions: [{{key: tier, operator: {operator}}}]}}");
+            let mut objects = SettingObjects::default();
+            objects.cm.insert("globalProjects".into(), format!("[{{projectName: {name}, labelSelector: {selector}}}]"));
+            let mut config = Config { settings: Arc::new(Settings::read(&objects)), ..Config::default() };
+            config.projects.insert("sound".into(), Ok(Arc::default()));
+            config.projects.insert("broken".into(), Err("unreadable".into()));
+            assert_eq!(project_rules(&Project::default(), &config).is_ok(), is_usable, "{name} {operator}");
+        }
     }
 }

@@ -3,10 +3,9 @@
 use std::{sync::Arc, time::Instant};
 
 use trueup_appset::{Answer, Files, GitQuestion};
+use trueup_engine::project_rules;
 use trueup_model::{Project, Source};
-use trueup_policy::{Additions, ProjectRules, global_project_names};
 use trueup_source::Snapshot;
-use trueup_store::Config;
 
 use super::Asking;
 
@@ -39,7 +38,7 @@ impl Asking<'_> {
             let project =
                 project.ok_or("a set with a templated project can read Git only once it is in the cluster")?;
             let unusable = |problem: String| format!("project '{}' cannot be used: {problem}", project.metadata.name);
-            let permitted = rules(project, &self.inputs.config).map_err(unusable)?;
+            let permitted = project_rules(project, &self.inputs.config).map_err(unusable)?;
             permitted.check_source(&git.repo_url).map_err(|refusal| refusal.to_string())?;
         }
         if let Some(snapshot) = self.inputs.stand_in.as_ref().and_then(|supply| supply(&git.repo_url, &git.revision)) {
@@ -66,49 +65,6 @@ impl Asking<'_> {
             Some(Err(problem)) => Err(format!("project '{name}' cannot be used: {problem}")),
             None if self.inputs.control.is_none() => Ok(None),
             None => Err(format!("the template's project {name} does not exist")),
-        }
-    }
-}
-
-/// A global project may deny a repository, so one that cannot be read is an error.
-fn rules(project: &Project, config: &Config) -> Result<ProjectRules, String> {
-    let selectors = config.settings.controller.global_projects.as_ref().map_err(ToString::to_string)?;
-    let mut additions = Additions::default();
-    for name in global_project_names(project, selectors)? {
-        match config.projects.get(name) {
-            Some(Ok(global)) => additions.globals.push(global),
-            Some(Err(problem)) => return Err(format!("its global project '{name}': {problem}")),
-            None => {}
-        }
-    }
-    let scoped =
-        config.credentials.repositories.iter().filter(|(_, data)| data.text("project") == project.metadata.name);
-    additions.repositories = scoped.map(|(_, data)| data.text("url")).collect();
-    Ok(ProjectRules::new(project, &additions))
-}
-
-#[cfg(test)]
-mod tests {
-    use trueup_model::{Settings, settings::SettingObjects};
-
-    use super::*;
-
-    #[test]
-    fn a_global_project_that_cannot_be_read_is_not_passed_over() {
-        for (name, operator, is_usable) in [
-            ("sound", "DoesNotExist", true),
-            ("absent", "DoesNotExist", true),
-            ("broken", "DoesNotExist", false),
-            ("sound", "Is", false),
-            ("sound", "[", false),
-        ] {
-            let selector = format!("{{matchExpressions: [{{key: tier, operator: {operator}}}]}}");
-            let mut objects = SettingObjects::default();
-            objects.cm.insert("globalProjects".into(), format!("[{{projectName: {name}, labelSelector: {selector}}}]"));
-            let mut config = Config { settings: Arc::new(Settings::read(&objects)), ..Config::default() };
-            config.projects.insert("sound".into(), Ok(Arc::default()));
-            config.projects.insert("broken".into(), Err("unreadable".into()));
-            assert_eq!(rules(&Project::default(), &config).is_ok(), is_usable, "{name} {operator}");
         }
     }
 }
