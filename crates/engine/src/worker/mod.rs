@@ -1,4 +1,4 @@
-//! One app's worker: what it remembers, and the order of a pass. `task` runs the passes, and `reconcile` is their heart.
+//! One app's worker: what it remembers, and the order of a pass. `task` runs the passes; `reconcile` is their heart.
 
 mod baseline;
 mod brake;
