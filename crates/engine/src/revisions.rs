@@ -9,10 +9,14 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join_all;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 use trueup_model::{AppKey, Time};
-use trueup_store::Edit;
+use trueup_store::{Edit, StoredApp};
 
 use crate::Shared;
 
@@ -20,6 +24,8 @@ use crate::Shared;
 const BETWEEN_BUNCHES: Duration = Duration::from_millis(500);
 /// Most of what a single write costs us is waking up for it.
 const BUNCH: usize = 10;
+/// A write that hangs holds the others up for no longer.
+const LONGEST_BUNCH: Duration = Duration::from_secs(10);
 
 /// What a pass found, about one version of an Application.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,14 +78,13 @@ impl Revisions {
 
 pub(crate) async fn keep_writing(engine: Arc<Shared>) {
     loop {
-        tokio::time::sleep(BETWEEN_BUNCHES).await;
-        let bunch: Vec<_> = std::iter::from_fn(|| engine.revisions.next()).take(BUNCH).collect();
+        let due = std::iter::from_fn(|| engine.revisions.next()).take(BUNCH);
+        let bunch: Vec<_> = due.map(|(key, moved)| tokio::spawn(write(engine.clone(), key, moved))).collect();
         if bunch.is_empty() {
             engine.revisions.offered.notified().await;
         }
-        for (key, moved) in bunch {
-            tokio::spawn(write(engine.clone(), key, moved));
-        }
+        // A slow API server slows these writes, so that they do not pile up before those that somebody waits for.
+        let _ = tokio::join!(sleep(BETWEEN_BUNCHES), timeout(LONGEST_BUNCH, join_all(bunch)));
     }
 }
 
@@ -88,18 +93,24 @@ async fn write(engine: Arc<Shared>, key: AppKey, moved: Moved) -> Option<()> {
     let store = &engine.services.store;
     let app = store.app(&key).filter(|app| app.version() == moved.version)?;
     let (claim, mailbox) = (store.share().claim(app.slot)?, engine.mailbox(&key)?);
-    let edit = Edit::of_shown_revision(app, moved.reconciled_at)?;
+    let edit = Edit::of_shown_revision(app.clone(), moved.reconciled_at)?;
     mailbox.expect_echo(true);
     let written = claim.within_grace(store.edit(edit)).await;
     mailbox.expect_echo(false);
     match written {
-        Some(Ok(Some(_))) if mailbox.passes() == moved.pass => {}
+        Some(Ok(Some(after))) if mailbox.passes() == moved.pass && asks_the_same(&app, &after) => {}
         Some(Err(error)) if !error.is_conflict() => mailbox.hand_back_write(),
         // What was taken for the echo may have been another's change. Or a pass has run meanwhile, and what it found is
         // about the version that this write replaced.
         _ => mailbox.wake(),
     }
     Some(())
+}
+
+/// An admission webhook may change an Application at any write.
+fn asks_the_same(before: &StoredApp, after: &StoredApp) -> bool {
+    (before.spec_digest, &before.operation, &before.metadata.annotations)
+        == (after.spec_digest, &after.operation, &after.metadata.annotations)
 }
 
 #[cfg(test)]
