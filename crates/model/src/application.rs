@@ -31,7 +31,7 @@ pub struct AppSpec {
     pub destination: Destination,
     pub source: Option<Source>,
     pub sources: Vec<Source>,
-    pub source_hydrator: Option<SourceHydrator>,
+    pub source_hydrator: Option<Box<SourceHydrator>>,
     pub sync_policy: Option<SyncPolicy>,
     pub ignore_differences: Vec<IgnoreDifferences>,
     pub info: Vec<Info>,

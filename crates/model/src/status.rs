@@ -26,7 +26,7 @@ pub struct Status {
     pub source_types: Vec<String>,
     pub resource_health_source: String,
     pub controller_namespace: String,
-    pub source_hydrator: Option<HydratorStatus>,
+    pub source_hydrator: Option<Box<HydratorStatus>>,
 }
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_empty")])]

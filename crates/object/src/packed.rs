@@ -8,10 +8,14 @@ use zstd::bulk::{Compressor, Decompressor};
 
 use crate::json;
 
+/// Bits of JSON that most objects have. An object is too short to repeat them, so it would otherwise spell each out.
+/// Nothing that is packed leaves the process, so they may change at any time.
+const PHRASES: &[u8] = include_bytes!("phrases.txt");
+
 thread_local! {
     // Setting a context up costs more than packing an object does.
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("1 is a valid level"));
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::with_dictionary(1, PHRASES).expect("any text will do"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::new(Decompressor::with_dictionary(PHRASES).expect("any text will do"));
 }
 
 /// A JSON document at about a twentieth of its size as a `Value`. Cheap to clone.
