@@ -1,110 +1,12 @@
-//! How a worker is woken, and how it has work done without waiting for it.
+//! How a worker has work done without waiting for it.
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
-};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
-use parking_lot::Mutex;
-use tokio::{
-    sync::{Notify, SemaphorePermit, oneshot},
-    time::Instant,
-};
+use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{inspect::Findings, schedule::Schedule};
-
-#[derive(Default)]
-pub(crate) struct Mailbox {
-    bell: Notify,
-    /// For what comes to all the apps of a repository at once, and must not hold up a heal.
-    chime: Notify,
-    pub(crate) figures: Mutex<crate::AppFigures>,
-    /// When a webhook last said that a repository has changed.
-    pushed_at: Mutex<Option<Instant>>,
-    /// The next change to the Application is the write of its revision, which leaves the worker nothing to do.
-    expects_echo: AtomicBool,
-    is_write_handed_back: AtomicBool,
-    passes: AtomicU64,
-    /// Of the hold that a command is lifting.
-    pub(crate) lifted_hold: Mutex<Option<trueup_object::Digest>>,
-    /// What the worker last found, for the API. None until it has compared the app.
-    pub(crate) findings: Mutex<Option<Arc<Findings>>>,
-}
-
-impl Mailbox {
-    pub(crate) fn wake(&self) {
-        self.bell.notify_one();
-    }
-
-    /// Until a wake-up or the time. Only the bell is answered without waiting for a turn.
-    pub(crate) async fn woken_or<'a>(
-        &self,
-        at: Option<Instant>,
-        schedule: &'a Schedule,
-    ) -> Option<SemaphorePermit<'a>> {
-        let routine = async {
-            match at {
-                Some(at) => drop(tokio::time::timeout_at(at, self.chime.notified()).await),
-                None => self.chime.notified().await,
-            }
-            schedule.routine_turn().await
-        };
-        tokio::select! {
-            biased;
-            () = self.bell.notified() => {
-                // The pass that follows also answers what has come since.
-                self.bell.notified().now_or_never();
-                None
-            }
-            turn = routine => turn,
-        }
-    }
-
-    /// Before the pass reads the Application.
-    pub(crate) fn count_pass(&self) {
-        self.passes.fetch_add(1, Ordering::SeqCst);
-    }
-
-    /// How many have begun.
-    pub(crate) fn passes(&self) -> u64 {
-        self.passes.load(Ordering::SeqCst)
-    }
-
-    /// For a change to the Application.
-    pub(crate) fn announce_change(&self) {
-        if !self.expects_echo.swap(false, Ordering::SeqCst) {
-            self.wake();
-        }
-    }
-
-    pub(crate) fn expect_echo(&self, is_expected: bool) {
-        self.expects_echo.store(is_expected, Ordering::SeqCst);
-    }
-
-    /// For a revision that could not be written. The worker tries again, with its backoff, and logs why it fails.
-    pub(crate) fn hand_back_write(&self) {
-        self.is_write_handed_back.store(true, Ordering::SeqCst);
-        self.wake();
-    }
-
-    pub(crate) fn take_write(&self) -> bool {
-        self.is_write_handed_back.swap(false, Ordering::SeqCst)
-    }
-
-    pub(crate) fn announce_push(&self, at: Instant) {
-        *self.pushed_at.lock() = Some(at);
-        self.chime.notify_one();
-    }
-
-    pub(crate) fn take_push(&self) -> Option<Instant> {
-        self.pushed_at.lock().take()
-    }
-}
+use crate::mailbox::Mailbox;
 
 /// A task that wakes the worker when it ends, and is cancelled when this is dropped. A panic reaches the worker.
 pub(crate) struct Background<T> {
@@ -126,9 +28,9 @@ impl<T: Send + 'static> Background<T> {
         let ((sender, result), mailbox) = (oneshot::channel(), mailbox.clone());
         let task = tokio::spawn(async move {
             let result = AssertUnwindSafe(work).catch_unwind().await;
-            let signal = if result.as_ref().is_ok_and(is_routine) { &mailbox.chime } else { &mailbox.bell };
+            let wake = if result.as_ref().is_ok_and(is_routine) { Mailbox::wake_in_turn } else { Mailbox::wake };
             let _ = sender.send(result);
-            signal.notify_one();
+            wake(&mailbox);
         });
         Self { result, _task: AbortOnDropHandle::new(task) }
     }

@@ -10,10 +10,7 @@ use trueup_object::Digest;
 use trueup_policy::Deployment;
 use trueup_render::{LastSync, Patience, RenderError, Rendered, Request};
 
-use crate::{
-    background::{Background, Mailbox},
-    site::Site,
-};
+use crate::{background::Background, mailbox::Mailbox, site::Site};
 
 pub(crate) type Outcome = Result<Rendered, RenderError>;
 

@@ -7,7 +7,7 @@ use trueup_model::{AppKey, Source};
 use trueup_object::SmolStr;
 use trueup_store::News;
 
-use crate::{Engine, Shared, background::Mailbox, worker};
+use crate::{Engine, Shared, mailbox::Mailbox, worker};
 
 impl Engine {
     /// Takes in what another replica has spread, at about this instant.

@@ -28,6 +28,7 @@ mod figures;
 mod holds;
 mod housekeeping;
 mod inspect;
+mod mailbox;
 mod predecessor;
 mod report;
 mod revisions;
@@ -44,10 +45,10 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use background::Mailbox;
 use destination::Destinations;
 pub use figures::{AppFigures, ClusterFigures};
 pub use inspect::{Compared, Declared, DeclaredObject, InspectError, Inspection, LiveObject, Outline, Tree, Trial};
+use mailbox::Mailbox;
 use parking_lot::{Mutex, RwLock};
 use prometheus_client::metrics::histogram::Histogram;
 use revisions::Revisions;

@@ -21,8 +21,9 @@ use trueup_policy::{
 
 use super::{Pass, Worker};
 use crate::{
-    background::{Background, Mailbox},
+    background::Background,
     compare::{Comparison, Verdict},
+    mailbox::Mailbox,
     site::Site,
 };
 

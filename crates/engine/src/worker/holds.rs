@@ -15,12 +15,7 @@ use trueup_policy::hold::{Placed, Scope, Upkeep, upkeep};
 use trueup_store::Notice;
 
 use super::{Pass, Worker, drift::some_of};
-use crate::{
-    background::{Background, Mailbox},
-    compare::Comparison,
-    holds,
-    site::Site,
-};
+use crate::{background::Background, compare::Comparison, holds, mailbox::Mailbox, site::Site};
 
 /// For the watch to bring what was written.
 const ECHO: Duration = Duration::from_secs(1);

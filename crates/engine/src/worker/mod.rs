@@ -34,13 +34,8 @@ use trueup_share::Slot;
 use trueup_store::StoredApp;
 
 use crate::{
-    Shared,
-    background::{Background, Mailbox},
-    compare::Memo,
-    desired::Desired,
-    schedule::Turn,
-    targets::Targets,
-    upkeep::WallClock,
+    Shared, background::Background, compare::Memo, desired::Desired, mailbox::Mailbox, schedule::Turn,
+    targets::Targets, upkeep::WallClock,
 };
 
 /// What is remembered between passes. All of it can be lost.

@@ -9,8 +9,8 @@ use trueup_store::StoredApp;
 use super::{Pass, Worker};
 use crate::{
     Engine,
-    background::Mailbox,
     compare::{Depth, Verdict, compare},
+    mailbox::Mailbox,
     site::Site,
 };
 

@@ -10,7 +10,7 @@ use trueup_share::Claim;
 use trueup_store::Edit;
 
 use super::Worker;
-use crate::{Shared, background::Mailbox, report};
+use crate::{Shared, mailbox::Mailbox, report};
 
 const AFTER_A_PANIC: Duration = Duration::from_secs(30);
 
