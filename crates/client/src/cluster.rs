@@ -9,7 +9,8 @@ use crate::Client;
 use crate::api::Route;
 use crate::cluster_access::Access;
 use crate::drift::{Subject, hold};
-use crate::input::{self, Consent, Edit, Pair};
+use crate::edit::Edit;
+use crate::input::{self, Consent, Pair};
 use crate::output::{cell, remark};
 
 const HEADER: [&str; 7] = ["SERVER", "NAME", "PROJECT", "VERSION", "APPS", "STATUS", "MESSAGE"];

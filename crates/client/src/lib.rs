@@ -14,6 +14,7 @@ mod cluster;
 mod cluster_access;
 mod compare;
 mod drift;
+mod edit;
 mod input;
 mod output;
 mod preview;

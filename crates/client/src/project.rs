@@ -10,7 +10,8 @@ use trueup_object::ObjectExt;
 
 use crate::api::{Failure, Route};
 use crate::drift::{Subject, hold};
-use crate::input::{self, Consent, Edit};
+use crate::edit::Edit;
+use crate::input::{self, Consent};
 use crate::output::{Text, cell};
 use crate::{Client, role};
 

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::Client;
 use crate::api::Route;
-use crate::input::{self, Consent, Edit};
+use crate::edit::Edit;
+use crate::input::{self, Consent};
 use crate::output::cell;
 
 const HEADER: [&str; 6] = ["URL", "TYPE", "NAME", "PROJECT", "STATUS", "MESSAGE"];

@@ -7,7 +7,8 @@ use trueup_object::ObjectExt;
 
 use crate::account::NewToken;
 use crate::api::Route;
-use crate::input::{Consent, Edit};
+use crate::edit::Edit;
+use crate::input::Consent;
 use crate::output::{cell, moment};
 use crate::{Client, project};
 

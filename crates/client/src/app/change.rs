@@ -13,7 +13,8 @@ use super::select::{self, AppName, Many, One};
 use super::spec::SpecFlags;
 use crate::Client;
 use crate::api::Route;
-use crate::input::{self, Consent, Edit, Pair, Switch};
+use crate::edit::Edit;
+use crate::input::{self, Consent, Pair, Switch};
 
 #[derive(Args)]
 pub(crate) struct Create {

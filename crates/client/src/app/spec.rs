@@ -7,7 +7,8 @@ use clap::Args;
 use serde_json::{Value, json};
 use trueup_object::ObjectExt;
 
-use crate::input::{self, Edit, Pair, Switch};
+use crate::edit::Edit;
+use crate::input::{self, Pair, Switch};
 
 #[derive(Args)]
 pub(super) struct SpecFlags {

@@ -12,7 +12,8 @@ use super::progress::Progress;
 use super::select::{self, App, AppName, Many, One};
 use super::status;
 use crate::Client;
-use crate::input::{self, Consent, Edit, Pair};
+use crate::edit::Edit;
+use crate::input::{self, Consent, Pair};
 use crate::output::remark;
 
 #[derive(Args)]

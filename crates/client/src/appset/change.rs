@@ -10,7 +10,8 @@ use trueup_object::ObjectExt;
 use super::{Home, SetName, status};
 use crate::Client;
 use crate::api::Route;
-use crate::input::{self, Consent, Edit};
+use crate::edit::Edit;
+use crate::input::{self, Consent};
 use crate::output::cell;
 
 #[derive(Args)]

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use trueup_object::{ObjectExt, yaml};
 
 use super::flags::split_address;
-use crate::input::{self, Edit};
+use crate::edit::Edit;
+use crate::input;
 use crate::output::cell;
 
 pub(super) struct Config {

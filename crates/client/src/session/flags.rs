@@ -15,7 +15,8 @@ use url::Url;
 
 use super::NO_SERVER;
 use crate::api::Api;
-use crate::input::{self, Edit};
+use crate::edit::Edit;
+use crate::input;
 
 const ROOT_PATH: &str = "grpc-web-root-path";
 const AUTHORITY: &str = "certificate-authority-data";
