@@ -3,14 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use console::Style;
 use serde_json::Value;
 use trueup_object::ObjectExt;
 
 use crate::Client;
 use crate::api::{Api, Route};
 use crate::input::qualified_name;
-use crate::output::{Text, remark};
+use crate::output::remark;
 
 #[derive(clap::Args)]
 pub(crate) struct Pair {
@@ -33,7 +32,7 @@ impl Pair {
                     "removed" => format!("only in {}", self.left),
                     _ => "differs".to_owned(),
                 };
-                heading(text, &format!("{} {} ({place})", object.kind(), object.text_at(&["name"])));
+                text.heading(&format!("{} {} ({place})", object.kind(), object.text_at(&["name"])));
                 text.diff(object.text_at(&["diff"]));
             }
         })?;
@@ -46,11 +45,11 @@ impl Pair {
         let lone = [(&self.left, answer.list_at(&["onlyLeft"])), (&self.right, answer.list_at(&["onlyRight"]))];
         out.show(&answer, |text| {
             if !diff.is_empty() {
-                heading(text, "generators and template");
+                text.heading("generators and template");
                 text.diff(diff);
             }
             for (set, apps) in lone.iter().filter(|(_, apps)| !apps.is_empty()) {
-                heading(text, &format!("applications only in {set}"));
+                text.heading(&format!("applications only in {set}"));
                 apps.iter().for_each(|app| text.line(app.text_at(&[])));
             }
         })?;
@@ -62,10 +61,6 @@ impl Pair {
         let route = Route::to(&[collection, &left.1, "compare"]).with(namespace_parameter, left.0);
         api.get(route.with("with", [right.1]).with("withNamespace", right.0)).await
     }
-}
-
-fn heading(text: &mut Text, title: &str) {
-    text.styled(&Style::new().bold(), &format!("===== {title}"));
 }
 
 fn verdict(are_alike: bool) -> ExitCode {

@@ -49,6 +49,11 @@ impl Text {
         self.0 += &format!("{}\n", style.apply_to(escaped(text.strip_suffix('\n').unwrap_or(text))));
     }
 
+    /// What the diff that follows is of.
+    pub(crate) fn heading(&mut self, title: &str) {
+        self.styled(&Style::new().bold(), &format!("===== {title}"));
+    }
+
     /// A unified diff.
     pub(crate) fn diff(&mut self, diff: &str) {
         for line in diff.lines() {

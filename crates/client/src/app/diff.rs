@@ -4,7 +4,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use console::Style;
 use serde_json::{Value, json};
 use similar::TextDiff;
 use trueup_object::{ObjectExt, yaml};
@@ -65,6 +64,6 @@ fn written(mut object: Value) -> String {
 }
 
 fn describe(text: &mut Text, change: &Value) {
-    text.styled(&Style::new().bold(), &format!("===== {} ({})", key(change), change.text_at(&["change"])));
+    text.heading(&format!("{} ({})", key(change), change.text_at(&["change"])));
     text.diff(change.text_at(&["diff"]));
 }

@@ -55,7 +55,7 @@ impl Flags {
 fn describe(text: &mut Text, report: &Report) {
     for group in report.groups() {
         for (app, object) in &group {
-            text.styled(&Style::new().bold(), &format!("===== {app}: {} ({})", object.title(), object.verdict()));
+            text.heading(&format!("{app}: {} ({})", object.title(), object.verdict()));
         }
         group.iter().take(1).for_each(|(_, object)| text.diff(&object.diff));
     }
