@@ -11,7 +11,7 @@ pub(crate) const KINDS: [Resource; 2] = [
     Resource::of("apps/v1", "StatefulSet", "statefulsets", true),
     Resource::of("apps/v1", "Deployment", "deployments", true),
 ];
-const PODS: Resource = Resource::of("v1", "Pod", "pods", true);
+pub(crate) const PODS: Resource = Resource::of("v1", "Pod", "pods", true);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Workload {

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use trueup_cluster::{ApiError, Cluster, PatchType, Resource, WriteOptions};
+use trueup_cluster::{ApiError, Cluster, PatchType, WriteOptions};
 use trueup_model::Time;
 use trueup_object::{ObjectExt, json};
 
-const PODS: Resource = Resource::of("v1", "Pod", "pods", true);
+use crate::workloads::PODS;
+
 const ROUND_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) async fn run(cluster: &Cluster) -> Infallible {
