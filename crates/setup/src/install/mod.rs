@@ -39,7 +39,8 @@ pub struct InstallError {
     source: ApiError,
 }
 
-/// Creates an object, such as one of the [`manifests`], unless it exists. If it is a CRD, its kind is served when this returns.
+/// Creates an object, such as one of the [`manifests`], unless it exists.
+/// If it is a CRD, its kind is served when this returns.
 pub async fn ensure(cluster: &Cluster, object: &Value) -> Result<Outcome, InstallError> {
     let failed =
         |step| move |source| InstallError { step, kind: object.kind().into(), name: object.name().into(), source };

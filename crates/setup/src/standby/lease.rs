@@ -1,8 +1,8 @@
 //! Keeps this process on the roster, which is in one Lease, and its share as the roster has it.
 //!
-//! Every write names the version that it was based on, and renews the writer's term: it may write to clusters for [`TERM`]
-//! from when it sent that. Another strikes it off once it has itself seen no such write for [`DURATION`], so no two clocks
-//! are compared. A process that is alone renews only when it has something to write.
+//! Every write names the version that it was based on, and renews the writer's term: it may write to clusters for
+//! [`TERM`] from when it sent that. Another strikes it off once it has itself seen no such write for [`DURATION`], so
+//! no two clocks are compared. A process that is alone renews only when it has something to write.
 
 use std::{collections::HashMap, io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 

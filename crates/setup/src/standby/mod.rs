@@ -1,7 +1,7 @@
 //! Decides when this process may write, and works `trueup_cluster::gate` accordingly.
 //!
-//! It may while Argo CD's application controller has no replicas, and while it is on the roster in the Lease. A process has
-//! one turn: what it knew during one must not be acted on in another.
+//! It may while Argo CD's application controller has no replicas, and while it is on the roster in the Lease. A process
+//! has one turn: what it knew during one must not be acted on in another.
 
 mod lease;
 mod mirror;
