@@ -12,13 +12,17 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 use trueup_model::{
-    LabelSelector,
+    LabelSelector, StringMap,
     appset::{BasicGenerator, Generator, SetSpec, Template},
     settings::SetSettings,
 };
 use trueup_object::{ObjectExt, json};
 
-use crate::{Answer, Answers, GenerateError, KnownCluster, Parameters, Question, parameters::flatten, text::Filler};
+use crate::{
+    Answer, Answers, GenerateError, KnownCluster, Parameters, Question,
+    parameters::{describe, flatten},
+    text::Filler,
+};
 
 /// It also bounds the results of each generator, before its selector.
 pub const MOST_APPS: usize = 100_000;
@@ -174,6 +178,14 @@ impl Run<'_> {
         self.is_complete &= answer.is_some();
         self.questions.insert(question);
         answer.transpose()
+    }
+
+    fn with_values(&mut self, values: &StringMap, mut results: Vec<Parameters>) -> Results {
+        for (index, result) in results.iter_mut().enumerate() {
+            let added = self.filler.add_values(values, result);
+            added.map_err(|problem| format!("element {index} ({}): {problem}", describe(result)))?;
+        }
+        Ok(results)
     }
 }
 

@@ -1,15 +1,12 @@
 //! The generators whose results come from a server: pull requests, repositories, plugins and cluster decisions.
 
 use serde_json::json;
-use trueup_model::{
-    StringMap,
-    appset::{ClusterDecisionGenerator, PluginGenerator, PullRequestGenerator, ScmProviderGenerator},
-};
+use trueup_model::appset::{ClusterDecisionGenerator, PluginGenerator, PullRequestGenerator, ScmProviderGenerator};
 
 use super::{MOST_APPS, Results, Run, too_many};
 use crate::{
-    Answer, Parameters, Question,
-    parameters::{describe, flatten, from_strings},
+    Answer, Question,
+    parameters::{flatten, from_strings},
 };
 
 /// The generator without what only shapes its results.
@@ -61,13 +58,5 @@ impl Run<'_> {
             Some(Answer::Files { .. }) => Err("the answer is not a list of results".into()),
             None => Ok(Vec::new()),
         }
-    }
-
-    pub(super) fn with_values(&mut self, values: &StringMap, mut results: Vec<Parameters>) -> Results {
-        for (index, result) in results.iter_mut().enumerate() {
-            let added = self.filler.add_values(values, result);
-            added.map_err(|problem| format!("element {index} ({}): {problem}", describe(result)))?;
-        }
-        Ok(results)
     }
 }
