@@ -6,13 +6,13 @@ use serde_json::Value;
 use trueup_model::{LabelSelector, appset::ClusterGenerator, names};
 use trueup_template::normalize;
 
-use super::{Results, Run, check};
+use super::{Results, Run, check_selector};
 use crate::{KnownCluster, Parameters, parameters::from_strings};
 
 impl Run<'_> {
     pub(super) fn clusters(&mut self, generator: &ClusterGenerator) -> Results {
         let selector = &generator.selector;
-        check(selector)?;
+        check_selector(selector)?;
         let selected = self.facts.clusters.iter().filter(|it| selector.matches(&it.metadata.labels) == Ok(true));
         let by_name: BTreeMap<_, _> = selected.map(|cluster| (&cluster.name, cluster)).collect();
         let mut results: Vec<_> = by_name.values().map(|cluster| self.with_metadata(cluster)).collect();

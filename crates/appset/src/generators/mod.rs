@@ -194,14 +194,14 @@ fn select(selector: Option<&LabelSelector>, mut results: Vec<Parameters>) -> Res
         return Err(too_many());
     }
     if let Some(selector) = selector {
-        check(selector)?;
+        check_selector(selector)?;
         results.retain(|result| selector.matches(&flatten(result)) == Ok(true));
     }
     Ok(results)
 }
 
 /// A selector that Kubernetes would refuse must not pass for one that matches nothing.
-fn check(selector: &LabelSelector) -> Result<(), String> {
+fn check_selector(selector: &LabelSelector) -> Result<(), String> {
     for requirement in &selector.match_expressions {
         match (requirement.operator.as_str(), requirement.values.is_empty()) {
             ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}

@@ -45,7 +45,7 @@ impl Run<'_> {
 
     /// Unlike any other generator's, its `values` are not filled.
     pub(super) fn decisions(&mut self, generator: &ClusterDecisionGenerator) -> Results {
-        super::check(&generator.label_selector)?;
+        super::check_selector(&generator.label_selector)?;
         let mut results = self.results(Question::Decisions(bare!(generator)))?;
         results.iter_mut().for_each(|result| self.filler.put_values(generator.values.clone(), result));
         Ok(results)
