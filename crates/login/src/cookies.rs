@@ -94,8 +94,13 @@ fn pairs(request: &HeaderMap) -> impl Iterator<Item = (&str, &str)> {
     cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='))
 }
 
+/// The address that a request came to, or else the first of ours.
+pub(crate) fn home_url<'a>(snapshot: &'a Snapshot, request: &HeaderMap) -> Option<&'a str> {
+    own_url(snapshot, request).or(snapshot.access().urls().next())
+}
+
 /// Which of `url` and `additionalUrls` a request came to.
-pub(crate) fn own_url<'a>(snapshot: &'a Snapshot, request: &HeaderMap) -> Option<&'a str> {
+fn own_url<'a>(snapshot: &'a Snapshot, request: &HeaderMap) -> Option<&'a str> {
     let host = request.get(HOST)?.to_str().ok()?;
     let is_at_host = |url: Url| url[Position::BeforeHost..Position::AfterPort].eq_ignore_ascii_case(host);
     snapshot.access().urls().find(|url| Url::parse(url).is_ok_and(is_at_host))

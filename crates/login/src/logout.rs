@@ -35,7 +35,7 @@ impl Logins {
             tracing::info!(user = token.as_ref().map(Token::subject), "logged out");
         }
 
-        let home = cookies::own_url(&snapshot, request).or(access.urls().next()).unwrap_or(&access.base_path);
+        let home = cookies::home_url(&snapshot, request).unwrap_or(&access.base_path);
         Ok(match access.oidc.as_ref().filter(|oidc| is_providers && !oidc.logout_url.is_empty()) {
             Some(oidc) => {
                 let escaped: String = byte_serialize(text.as_bytes()).collect();

@@ -49,7 +49,7 @@ impl Logins {
     pub async fn begin_sso(&self, request: &HeaderMap, return_url: &str) -> Result<Redirect, AccessError> {
         let snapshot = self.snapshot();
         let (sso, access) = (snapshot.sso()?, snapshot.access());
-        let home = cookies::own_url(&snapshot, request).or(access.urls().next());
+        let home = cookies::home_url(&snapshot, request);
         let home = home.ok_or_else(|| AccessError::Unavailable("single sign-on needs url in argocd-cm".to_owned()))?;
         let return_url = within(access.urls(), home, return_url).ok_or_else(|| {
             AccessError::Invalid("return_url is not under url or additionalUrls of argocd-cm".to_owned())
