@@ -11,7 +11,7 @@ use crate::helm::Charts;
 use crate::oci::Registry;
 use crate::resolved::SourceKind;
 use crate::signature::{Keyring, PublicKey};
-use crate::sources::{Sources, remote_at};
+use crate::sources::{Sources, project_remote, remote_at};
 
 impl Sources {
     /// With credentials that need not be stored yet. An empty repository counts as reached.
@@ -27,13 +27,13 @@ impl Sources {
 
     pub async fn branches_and_tags(&self, url: &str, project: &str) -> Result<[Vec<String>; 2]> {
         let context = &self.context();
-        let remote = &*remote_at(context, url, context.credentials.access(url, project), SourceKind::Git)?;
+        let remote = &*project_remote(context, url, project, SourceKind::Git)?;
         Git { context, remote }.branches_and_tags(Instant::now()).await
     }
 
     pub async fn image_tags(&self, url: &str, project: &str) -> Result<Vec<String>> {
         let context = &self.context();
-        let remote = &*remote_at(context, url, context.credentials.access(url, project), SourceKind::Chart)?;
+        let remote = &*project_remote(context, url, project, SourceKind::Chart)?;
         if remote.route.url.transport != Transport::Oci {
             return Err(SourceError::InvalidUrl { url: remote.route.shown(), problem: "it is not an OCI repository" });
         }
@@ -43,7 +43,7 @@ impl Sources {
     /// Each chart's name, with its versions.
     pub async fn charts(&self, url: &str, project: &str) -> Result<Vec<(String, Vec<String>)>> {
         let context = &self.context();
-        let remote = &*remote_at(context, url, context.credentials.access(url, project), SourceKind::Chart)?;
+        let remote = &*project_remote(context, url, project, SourceKind::Chart)?;
         Charts { context, remote }.listing(Instant::now()).await?.catalogue()
     }
 

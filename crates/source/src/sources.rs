@@ -118,8 +118,7 @@ impl Sources {
         fresh_since: Instant,
     ) -> Result<Resolved> {
         let (context, kind) = (&self.context(), SourceKind::of(source));
-        let access = context.credentials.access(&source.repo_url, project);
-        let owned = remote_at(context, &source.repo_url, access, kind)?;
+        let owned = project_remote(context, &source.repo_url, project, kind)?;
         let remote = &*owned;
         let content = match kind {
             SourceKind::Git => Content::Commit(Git { context, remote }.resolve(source, revision, fresh_since).await?),
@@ -263,6 +262,11 @@ impl Sources {
         }
         totals.into_iter().map(|((repo, kind), count)| RequestCount { repo, kind, count }).collect()
     }
+}
+
+/// With the credentials that the project has for the URL.
+pub(crate) fn project_remote(context: &Context, url: &str, project: &str, kind: SourceKind) -> Result<Arc<Remote>> {
+    remote_at(context, url, context.credentials.access(url, project), kind)
 }
 
 pub(crate) fn remote_at(context: &Context, url: &str, access: Access, kind: SourceKind) -> Result<Arc<Remote>> {

@@ -10,7 +10,7 @@ use crate::program::{Program, ProgramError};
 use crate::remote::RepoId;
 use crate::resolved::{Content, Resolved, SourceKind};
 use crate::snapshot::tree::ContentId;
-use crate::sources::{Sources, remote_at};
+use crate::sources::{Sources, project_remote};
 use crate::webhook::git_place;
 
 const MAX_NAMED_CONFLICTS: usize = 20;
@@ -69,7 +69,7 @@ impl Sources {
         fresh_since: Instant,
     ) -> Result<Merge> {
         let context = &self.context();
-        let remote = &*remote_at(context, url, context.credentials.access(url, project), SourceKind::Git)?;
+        let remote = &*project_remote(context, url, project, SourceKind::Git)?;
         let git = Git { context, remote };
         let refs = git.refs(fresh_since).await?;
         let default = refs.default_branch();
@@ -87,7 +87,7 @@ impl Sources {
     /// For a project whose credentials the server accepts at this URL.
     pub async fn merge(&self, merge: &Merge, url: &str, project: &str, fresh_since: Instant) -> Result<Merged> {
         let context = &self.context();
-        let remote = remote_at(context, url, context.credentials.access(url, project), SourceKind::Git)?;
+        let remote = project_remote(context, url, project, SourceKind::Git)?;
         let git = Git { context, remote: &remote };
         git.refs(fresh_since).await?;
         let is_there = |commit: &ContentId| git.mirror().readable().is_some_and(|objects| objects.has(*commit));
