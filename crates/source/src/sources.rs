@@ -40,7 +40,14 @@ struct Inner {
 }
 
 /// The settings that decide whether a revision gives a snapshot, and which.
-type Rules = ([bool; 2], [u64; 2], Vec<String>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Rules {
+    submodules: bool,
+    allow_escaping_symlinks: bool,
+    max_chart_bytes: u64,
+    max_image_bytes: u64,
+    layer_types: Vec<String>,
+}
 
 /// An entry of a chart's `dependencies`.
 pub struct Dependency<'a> {
@@ -142,11 +149,13 @@ impl Sources {
     pub async fn snapshot(&self, resolved: &Resolved) -> Result<Snapshot> {
         let context = &self.context();
         let limits = context.limits();
-        let rules = (
-            [limits.submodules, limits.allow_escaping_symlinks],
-            [limits.max_chart_bytes, limits.max_image_bytes],
-            if resolved.kind() == SourceKind::Image { limits.oci_layer_types.clone() } else { Vec::new() },
-        );
+        let rules = Rules {
+            submodules: limits.submodules,
+            allow_escaping_symlinks: limits.allow_escaping_symlinks,
+            max_chart_bytes: limits.max_chart_bytes,
+            max_image_bytes: limits.max_image_bytes,
+            layer_types: if resolved.kind() == SourceKind::Image { limits.oci_layer_types.clone() } else { Vec::new() },
+        };
         let key = (resolved.remote.serial, resolved.content.clone(), rules);
         let load = || async {
             let (snapshot, weight) = load(context, resolved).await?;
