@@ -5,7 +5,7 @@ use std::fs::{self, DirEntry};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{GitEnvironment, Mirror, Objects};
+use super::{Mirror, Objects};
 use crate::disk;
 use crate::error::{Result, SourceError};
 use crate::shared::blocking;
@@ -39,7 +39,7 @@ impl Mirror {
         let (mirror, roots) = (self.clone(), objects.clone());
         blocking(move || mirror.mark_roots(&roots, lifetime)).await?;
         for arguments in [["repack", "-adqn"], ["prune", "--expire=now"]] {
-            self.git(&GitEnvironment::anonymous(), timeout).args(arguments).run().await?;
+            self.local_git(timeout).args(arguments).run().await?;
         }
         objects.reload();
         *collected_size = measure().await?;

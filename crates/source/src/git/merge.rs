@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use trueup_model::Source;
 
-use super::{Git, GitEnvironment, History, Target};
+use super::{Git, History, Target};
 use crate::error::{Result, SourceError};
 use crate::program::{Program, ProgramError};
 use crate::remote::RepoId;
@@ -132,7 +132,7 @@ impl Git<'_> {
     }
 
     fn local(self, arguments: &[&str]) -> Program {
-        self.mirror().git(&GitEnvironment::anonymous(), self.context.limits().exec_timeout).args(arguments)
+        self.mirror().local_git(self.context.limits().exec_timeout).args(arguments)
     }
 
     fn unmergeable(self, merge: &Merge, problem: String) -> SourceError {

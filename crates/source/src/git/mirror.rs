@@ -142,10 +142,15 @@ impl Mirror {
         self.directory.join("shallow").exists()
     }
 
-    pub(crate) fn git(&self, environment: &GitEnvironment, timeout: Duration) -> Program {
+    pub(super) fn git(&self, environment: &GitEnvironment, timeout: Duration) -> Program {
         let git = Program::new("git", timeout).envs(environment.variables().iter().cloned());
         // A server's `refs/replace` must not change which history is verified.
         git.env("GIT_DIR", &self.directory).env("GIT_NO_REPLACE_OBJECTS", "1").current_dir("/")
+    }
+
+    /// For a command that talks to no server.
+    pub(crate) fn local_git(&self, timeout: Duration) -> Program {
+        self.git(&GitEnvironment::anonymous(), timeout)
     }
 
     /// Joins the small packs that fetches leave, once the caller lets go of `writing`.
@@ -157,7 +162,7 @@ impl Mirror {
         let mirror = self.clone();
         tokio::spawn(async move {
             let _writing = mirror.writing.lock().await;
-            let repack = mirror.git(&GitEnvironment::anonymous(), timeout).args(["repack", "-dqn", "--geometric=2"]);
+            let repack = mirror.local_git(timeout).args(["repack", "-dqn", "--geometric=2"]);
             if let Err(error) = repack.run().await {
                 tracing::warn!(directory = %mirror.directory.display(), %error, "could not join Git packs");
             }

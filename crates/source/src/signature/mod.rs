@@ -15,7 +15,7 @@ pub(crate) use policy::Demand;
 use policy::{Mode, Verdict};
 
 use crate::error::{Result, SourceError};
-use crate::git::{Git, GitEnvironment, HASH, History, Objects, Target};
+use crate::git::{Git, HASH, History, Objects, Target};
 use crate::shared::{Memo, blocking};
 use crate::snapshot::tree::ContentId;
 
@@ -132,7 +132,7 @@ impl Examiner<'_> {
     }
 
     fn git_program(&self) -> crate::program::Program {
-        self.git.mirror().git(&GitEnvironment::anonymous(), self.git.context.limits().exec_timeout)
+        self.git.mirror().local_git(self.git.context.limits().exec_timeout)
     }
 
     async fn check(&self, id: ContentId) -> Result<()> {
