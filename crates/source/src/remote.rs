@@ -29,7 +29,7 @@ impl RepoId {
         Self::of_url(&source.repo_url)
     }
 
-    fn of_url(url: &str) -> Self {
+    pub(crate) fn of_url(url: &str) -> Self {
         Self(normalise_repo_url(&without_credentials(url)).into())
     }
 }

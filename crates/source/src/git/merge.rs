@@ -54,8 +54,9 @@ pub struct Merged {
 
 /// Whether two URLs name one Git repository, be it over HTTP or SSH.
 pub fn same_repository(one: &str, other: &str) -> bool {
-    let id = |url: &str| RepoId::of(&Source { repo_url: url.to_owned(), ..Source::default() });
-    one == other || id(one) == id(other) || git_place(one).is_some_and(|place| Some(place) == git_place(other))
+    one == other
+        || RepoId::of_url(one) == RepoId::of_url(other)
+        || git_place(one).is_some_and(|place| Some(place) == git_place(other))
 }
 
 impl Sources {
