@@ -177,7 +177,7 @@ impl Contents for Spool {
         let span = self.span(id)?;
         let mut bytes = vec![0; span.length as usize];
         let read = File::open(&self.path).and_then(|file| file.read_exact_at(&mut bytes, span.start));
-        if read.is_ok() && ContentId::truncating(digest::digest(&digest::SHA256, &bytes).as_ref()) == id {
+        if read.is_ok() && ContentId::of(&[bytes.as_slice()]) == id {
             return Ok(bytes);
         }
         self.damaged.store(true, Ordering::Relaxed);
