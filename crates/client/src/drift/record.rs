@@ -59,7 +59,8 @@ impl Approve {
         let answer = api.get(subject.route(if is_app { "drift" } else { "deletions" })).await;
         let answer = answer.with_context(|| subject.name.clone())?;
         let listed = if is_app { &answer["heldDeletions"] } else { &answer };
-        let HeldDeletions { id, resources } = HeldDeletions::deserialize(listed).unwrap_or_default();
+        let held = Option::<HeldDeletions>::deserialize(listed).context("cannot read the server's list")?;
+        let HeldDeletions { id, resources } = held.unwrap_or_default();
         ensure!(!resources.is_empty(), "no deletion of {} is waiting for approval", subject.name);
         let list = |text: &mut Text| {
             let rows = resources.iter().map(|it| [&it.kind, &it.namespace, &it.name, &it.reason].map(String::clone));

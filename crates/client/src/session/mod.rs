@@ -47,7 +47,7 @@ pub(crate) struct LogoutFlags {
 
 pub(crate) async fn connect(flags: ConnectionFlags) -> Result<Api> {
     let flags = flags.with_environment()?;
-    let mut config = Config::read(flags.config.as_deref())?;
+    let config = Config::read(flags.config.as_deref())?;
     let saved = config.context(flags.argocd_context.as_deref(), flags.server.as_deref())?;
     let mut api = flags.api(&flags.server_entry(saved.as_ref().map(|saved| &saved.server))?)?;
     api.token = flags.auth_token;
@@ -55,6 +55,8 @@ pub(crate) async fn connect(flags: ConnectionFlags) -> Result<Api> {
         if !saved.tokens.refresh.is_empty() && sso::is_expiring(&saved.tokens.auth) {
             let renewed = sso::refresh(&api, &saved.tokens.refresh).await;
             saved.tokens = renewed.context("the login has expired, so run `trueup login --sso` again")?;
+            // Another command may have saved a login meanwhile.
+            let mut config = Config::read(flags.config.as_deref())?;
             config.set_tokens(&saved.user, &saved.tokens);
             config.write()?;
         }
@@ -111,8 +113,11 @@ pub(crate) async fn logout(out: &Out, flags: ConnectionFlags, logout: LogoutFlag
     config.write()?;
 
     let flags = ConnectionFlags { server: None, ..flags };
-    let api = Api { token: Some(saved.tokens.auth), ..flags.api(&flags.server_entry(Some(&saved.server))?)? };
-    if let Err(error) = revoke(&api).await {
+    let revoked = async {
+        let api = flags.api(&flags.server_entry(Some(&saved.server))?)?;
+        revoke(&Api { token: Some(saved.tokens.auth.clone()), ..api }).await
+    };
+    if let Err(error) = revoked.await {
         remark(&format!("warning: the token is forgotten here, but is valid until it expires: {error:#}"));
     }
     out.done(&json!({"context": saved.name}), &format!("Logged out of {}.", saved.name))
