@@ -99,6 +99,7 @@ fn no_template_runs_away() {
         ("{{printf `%999999999999d` 1}}", "too much"),
         ("{{replace `` (repeat 99999 `x`) (repeat 99999 `y`)}}", "too much"),
         ("{{regexReplaceAll `.*[^A]|A` (repeat 99999 `A`) ``}}", "too much"),
+        ("{{$p := repeat 999 `(`}}{{range 9999}}{{$_ := regexMatch $p ``}}{{end}}", "too much"),
         ("{{$s := `x`}}{{range 99}}{{$s = print $s $s}}{{end}}", "too much"),
         ("{{$l := list}}{{range 99}}{{$l = list $l $l}}{{end}}", "too much"),
         ("{{$l := list}}{{range 9999}}{{$l = list $l}}{{end}}", "nests deeper"),

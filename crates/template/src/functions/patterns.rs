@@ -13,7 +13,10 @@ const MAX_COMPILED: usize = 256 << 10;
 const COMPILING: usize = 100 * STEP;
 
 pub(super) const TABLE: &[Entry] = &[
-    ("regexMatch", 2..=2, |call| Ok((go_regex(call.text(0)?).is_ok() && !matches(call, 1)?.is_empty()).into())),
+    ("regexMatch", 2..=2, |call| match compile(call)? {
+        Ok(regex) => Ok((!search(call, &regex, 1)?.is_empty()).into()),
+        Err(_) => Ok(false.into()),
+    }),
     ("mustRegexMatch", 2..=2, |call| Ok((!matches(call, 1)?.is_empty()).into())),
     ("regexFind mustRegexFind", 2..=2, |call| Ok(matches(call, 1)?.first().map_or("", |found| &found[0]).into())),
     ("regexFindAll mustRegexFindAll", 3..=3, |call| {
@@ -74,11 +77,20 @@ fn limit(call: &Call<'_>) -> Result<usize, String> {
     Ok(usize::try_from(call.int(2)?).unwrap_or(usize::MAX))
 }
 
-/// Each search may read all the rest of the text, and pays for that before it starts.
-fn matches<'a>(call: &'a Call<'_>, limit: usize) -> Result<Vec<Captures<'a>>, String> {
-    let (pattern, text) = (call.text(0)?, call.text(1)?);
+/// The inner error is the pattern's own. A bad pattern costs as much as a good one.
+fn compile(call: &Call<'_>) -> Result<Result<Regex, String>, String> {
+    let pattern = call.text(0)?;
     call.budget.spend(COMPILING + pattern.len().saturating_mul(STEP))?;
-    let regex = go_regex(pattern)?;
+    Ok(go_regex(pattern))
+}
+
+fn matches<'a>(call: &'a Call<'_>, limit: usize) -> Result<Vec<Captures<'a>>, String> {
+    search(call, &compile(call)??, limit)
+}
+
+/// Each search may read all the rest of the text, and pays for that before it starts.
+fn search<'a>(call: &'a Call<'_>, regex: &Regex, limit: usize) -> Result<Vec<Captures<'a>>, String> {
+    let (pattern, text) = (call.text(0)?, call.text(1)?);
     let (mut search, mut found) = (regex.captures_iter(text), Vec::<Captures<'a>>::new());
     while found.len() < limit {
         let rest = text.len() - found.last().map_or(0, |last| last.get_match().end());
