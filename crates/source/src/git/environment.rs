@@ -54,7 +54,7 @@ impl GitEnvironment {
                 environment.add_login(context, route).await?;
                 environment.add_tls(route, &format!("{}/", route.url.origin()))?;
             }
-            // Git LFS goes on from SSH to HTTPS on the same host, at any port.
+            // Git LFS goes on from SSH to HTTPS, at an address that is not known yet.
             Transport::Ssh => environment.add_tls(route, "")?,
             Transport::Git | Transport::Oci => {}
         }

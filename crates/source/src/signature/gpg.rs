@@ -52,7 +52,11 @@ impl Keyring {
             fs::write(&file, key).map_err(SourceError::storage)?;
             import = import.arg(file);
         }
-        import.run_to_any_end().await?;
+        let (code, output) = import.run_to_any_end().await?;
+        // The keyring is kept, so one that was cut short would go on refusing good commits.
+        if code.is_none() || crate::disk::is_said_to_be_full(&output.stderr) {
+            return Err(SourceError::storage("gpg could not write all of its keyring"));
+        }
         Ok(Self { digest: keyring.digest_now(), ..keyring })
     }
 
