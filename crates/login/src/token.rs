@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use trueup_model::{IssuedToken, settings::Capability};
 use trueup_policy::rbac::{Identity, role_of_subject};
 
-use crate::{AccessError, random};
+use crate::AccessError;
 
 const ISSUER: &str = "argocd";
 const MAX_TOKEN_BYTES: usize = 128 << 10;
@@ -126,7 +126,7 @@ impl TokenRequest<'_> {
         if self.id.len() > MAX_ID_BYTES || self.id.contains(char::is_control) {
             return Err(AccessError::Invalid(format!("a token's id is up to {MAX_ID_BYTES} printable bytes")));
         }
-        let id = if self.id.is_empty() { uuid()? } else { self.id.to_owned() };
+        let id = if self.id.is_empty() { uuid::Uuid::new_v4().to_string() } else { self.id.to_owned() };
         Ok(IssuedToken { id, iat: now, exp: if self.expires_in > 0 { now + self.expires_in.min(CENTURY) } else { 0 } })
     }
 }
@@ -155,10 +155,4 @@ pub(crate) fn sign(subject: &str, issued: &IssuedToken, server_key: &[u8]) -> Re
 
 fn short_digest(text: &str) -> String {
     hex::encode(&digest(&SHA256, text.as_bytes()).as_ref()[..12])
-}
-
-fn uuid() -> Result<String, AccessError> {
-    let mut bytes = random::<16>()?;
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-    Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-"))
 }

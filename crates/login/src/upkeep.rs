@@ -36,13 +36,15 @@ async fn repair_once(logins: &Logins) -> Result<bool, AccessError> {
     if was_due {
         first_start::provide(logins, snapshot.access()).await?;
     }
+    let mut failure = None;
     for project in snapshot.config.projects.values().flatten() {
         if role_tokens::removed_roles(project).next().is_some() {
-            logins.forget_removed_roles(&project.metadata.name).await?;
+            // A project that cannot be written must not keep the tokens of the others alive.
+            failure = logins.forget_removed_roles(&project.metadata.name).await.err().or(failure);
             was_due = true;
         }
     }
-    Ok(was_due)
+    failure.map_or(Ok(was_due), Err)
 }
 
 pub(crate) async fn keep_repaired(logins: Logins) {

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from lab.access import accepted, api_token, can, claims, edit_project, login, make_account, make_project, role_token, set_policy
 from lab.hub import Hub
-from lab.kube import dig
+from lab.kube import ApiError, dig
+from lab.objects import manifest
 from lab.process import until
 from lab.products import Trueup, http
 from lab.sso import Browser
@@ -100,6 +101,36 @@ def test_a_role_token_outlives_a_reapplied_project_but_not_its_role(hub, name):
     until(lambda: not dig(hub.kube.get("AppProject", name, "argocd"), "status.jwtTokensByRole"), "the list to go")
     edit_project(hub, name, roles=[{"name": "ci"}])
     assert not accepted(hub, token)
+
+
+def test_a_project_that_cannot_be_written_does_not_keep_anothers_tokens(hub, name, request):
+    stuck, other = f"{name}-a", f"{name}-b"
+    for project in (stuck, other):
+        make_project(hub, project, roles=[{"name": "ci"}])
+        role_token(hub, project, "ci")
+    rule = {"apiGroups": ["argoproj.io"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["appprojects"]}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule | {"resourceNames": [stuck]}]},
+        "validations": [{"expression": "object.status == oldObject.status"}],
+    }
+    for kind, spec in (("Policy", policy), ("PolicyBinding", {"policyName": name, "validationActions": ["Deny"]})):
+        hub.kube.create(manifest("admissionregistration.k8s.io/v1", f"ValidatingAdmission{kind}", name, spec=spec))
+        request.addfinalizer(lambda kind=kind: hub.kube.delete(f"ValidatingAdmission{kind}", name))
+
+    def is_refused():
+        try:
+            hub.kube.patch("AppProject", stuck, "argocd", {"status": {"jwtTokensByRole": {f"r{time.time_ns()}": {}}}})
+        except ApiError:
+            return True
+
+    def lists(project):
+        return dig(hub.kube.get("AppProject", project, "argocd"), "status.jwtTokensByRole")
+
+    until(is_refused, "the admission policy to apply")
+    for project in (stuck, other):
+        edit_project(hub, project, roles=[])
+    until(lambda: not lists(other), "the other project's list to go", timeout=90)
+    assert "ci" in lists(stuck)
 
 
 def test_a_policy_line_that_cannot_be_read_is_logged_and_shuts_out_its_subject_alone(hub, name):

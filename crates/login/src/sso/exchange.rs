@@ -33,7 +33,10 @@ impl Sso<'_> {
         match self.post(grant, Some(&secret)).await {
             Err(AccessError::Unauthenticated(first)) => {
                 let second = self.post(&[grant, &client, &[("client_secret", &secret)]].concat(), None).await;
-                second.map_err(|_| AccessError::Unauthenticated(first))
+                second.map_err(|error| match error {
+                    AccessError::Unauthenticated(_) => AccessError::Unauthenticated(first),
+                    outage => outage,
+                })
             }
             outcome => outcome,
         }

@@ -132,8 +132,15 @@ async fn refreshed(snapshot: &Arc<Snapshot>, old: &Token, grant: Option<&Grant>)
         refreshes.get_or_insert(key, || (now, start_refresh(snapshot.clone(), refresh_token))).1.clone()
     };
     let tokens = refresh.await.ok()?;
-    let token = authenticate::verify(snapshot, Signed::read(&tokens.id_token).ok()?).await.ok()?;
-    (token.owner() == grant.owner).then_some((token, tokens))
+    let verified = match Signed::read(&tokens.id_token) {
+        Ok(signed) => authenticate::verify(snapshot, signed).await.ok(),
+        Err(_) => None,
+    };
+    let token = verified.filter(|token| token.owner() == grant.owner);
+    if token.is_none() {
+        tracing::warn!(user = old.subject(), "the provider's refresh gave no valid ID token for this user");
+    }
+    Some((token?, tokens))
 }
 
 /// In a task of its own, so that the answer is kept even if the request that asked is dropped.
