@@ -9,7 +9,7 @@ use super::{
     hotfix::{Hotfix, declaring},
     patch::FileChange,
     secrecy::Secrecy,
-    spelling, steps, text,
+    spelling, text,
 };
 
 /// Rewrites the last document of `before` to read as that of `after` does.
