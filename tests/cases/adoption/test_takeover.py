@@ -63,6 +63,10 @@ def varied_fleet(hub, deploy):
         deploy(kustomize(), on=hub, source=overrides),
     ]
     for app in apps:
+        if hub.product.name == "argocd":
+            # It can miss a Deployment's becoming ready, and then says Progressing until its next poll.
+            app.wait(health=None, timeout=120)
+            app.until(lambda app=app: app.refresh() or app.get("status.health.status") == "Healthy", "Argo CD to see it")
         app.wait(timeout=120)
     return apps
 
