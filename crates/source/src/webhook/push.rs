@@ -7,8 +7,6 @@ use serde::{Deserialize, Serialize};
 use trueup_model::{RepoUrl, Source, Transport};
 use trueup_version::Constraint;
 
-use crate::resolved::SourceKind;
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Push {
     /// Host and path, which all of a repository's URLs share.
@@ -42,11 +40,10 @@ impl Push {
 
     /// Whether the source may now resolve to something else.
     pub fn matches(&self, source: &Source) -> bool {
-        let url = source.repo_url.as_str();
-        let place = match SourceKind::of(source) {
-            SourceKind::Image => Some(registry_place(url)),
-            SourceKind::Git => git_place(url),
-            SourceKind::Chart => Some(registry_place(&format!("{}/{}", url.trim_end_matches('/'), source.chart))),
+        let place = match (source.repo_url.starts_with("oci://"), source.chart.as_str()) {
+            (true, _) => Some(registry_place(&source.repo_url)),
+            (false, "") => git_place(&source.repo_url),
+            (false, chart) => Some(registry_place(&format!("{}/{chart}", source.repo_url.trim_end_matches('/')))),
         };
         place.is_some_and(|place| self.places.contains(&place)) && self.moves(source)
     }
