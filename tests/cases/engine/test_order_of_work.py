@@ -1,5 +1,7 @@
 """A drifted app does not wait for the rest of the fleet."""
 
+import os
+
 import pytest
 from lab.app import App
 from lab.faults import Gate
@@ -36,6 +38,7 @@ def test_after_a_restart_the_drifted_apps_are_rendered_first(own_hub):
     assert product.renders() - before <= 16
 
 
+@pytest.mark.skipif(os.environ.get("LAB_REPLICAS", "1") != "1", reason="each replica has a queue of its own")
 def test_an_app_that_drifts_while_its_sync_is_queued_goes_at_once(own_hub):
     hub, crowd = own_hub(), 48
     repo, own_repo = hub.git.repo("crowd"), hub.git.repo("shop")
