@@ -4,13 +4,19 @@ use std::{io::IsTerminal, sync::Arc, time::Duration};
 
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
-use tokio::sync::{Mutex, watch};
+use tokio::{
+    sync::{Mutex, watch},
+    task::JoinSet,
+};
 use tracing::Level;
 use tracing_opentelemetry::OpenTelemetryLayer;
 use tracing_subscriber::{
     Layer, Registry, filter::Targets, fmt, layer::SubscriberExt, reload, util::SubscriberInitExt,
 };
-use trueup_model::{names, settings::TraceSettings};
+use trueup_model::{
+    names,
+    settings::{Settings, TraceSettings},
+};
 use trueup_store::Config;
 
 use crate::traces;
@@ -68,23 +74,30 @@ pub(crate) fn start(options: &Options) -> Log {
 
 impl Log {
     /// Keeps the level at `controller.log.level`, unless a flag has set it, and traces as `otlp.*` says.
-    pub(crate) async fn follow(self, mut config: watch::Receiver<Arc<Config>>) {
-        let mut traced = None;
-        loop {
-            let settings = config.borrow_and_update().settings.clone();
-            if traced != settings.traces {
-                traced.clone_from(&settings.traces);
-                self.stop_traces().await;
-                if let Some(wanted) = &traced
-                    && let Err(error) = self.start_traces(wanted).await
-                {
-                    tracing::error!("traces are off: {error:#}");
-                }
+    /// Both are in force on return, so that the first renders are logged and traced like the later ones.
+    pub(crate) async fn follow(self, mut config: watch::Receiver<Arc<Config>>, tasks: &mut JoinSet<()>) {
+        let mut applied = config.borrow_and_update().clone();
+        self.apply(&applied.settings, None).await;
+        tasks.spawn(async move {
+            while config.changed().await.is_ok() {
+                let latest = config.borrow_and_update().clone();
+                self.apply(&latest.settings, applied.settings.traces.as_ref()).await;
+                applied = latest;
             }
-            let wanted = settings.controller.log_level.as_deref().and_then(|name| name.parse().ok());
-            if self.filter.reload(ours_at(self.fixed_level.or(wanted))).is_err() || config.changed().await.is_err() {
-                return;
-            }
+        });
+    }
+
+    async fn apply(&self, settings: &Settings, traced: Option<&TraceSettings>) {
+        let wanted = settings.controller.log_level.as_deref().and_then(|name| name.parse().ok());
+        let _ = self.filter.reload(ours_at(self.fixed_level.or(wanted)));
+        if traced == settings.traces.as_ref() {
+            return;
+        }
+        self.stop_traces().await;
+        if let Some(wanted) = &settings.traces
+            && let Err(error) = self.start_traces(wanted).await
+        {
+            tracing::error!("traces are off: {error:#}");
         }
     }
 

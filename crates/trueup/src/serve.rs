@@ -127,9 +127,8 @@ async fn serve(
 ) -> anyhow::Result<Infallible> {
     let mut tasks = JoinSet::new();
     let data_dir = DataDir::claim(options.data_dir.as_deref())?;
-    let engine = start_engine(options, &data_dir, share.clone(), &mut tasks).await?;
+    let engine = start_engine(options, &data_dir, share.clone(), log, &mut tasks).await?;
     let notifier = Notifier::start(engine.clone(), &mut tasks);
-    tasks.spawn(log.follow(engine.services().store.config()));
     let transport = if options.insecure { Transport::Plain } else { Transport::AsConfigured };
     let fleet = Fleet::start(engine.clone(), &mut tasks);
     let api = Api::start(port, engine, fleet, notifier, transport, &mut tasks).await?;
@@ -151,12 +150,14 @@ async fn start_engine(
     options: &Options,
     DataDir { path: data_dir, neighbours, .. }: &DataDir,
     share: Share,
+    log: logging::Log,
     tasks: &mut JoinSet<()>,
 ) -> anyhow::Result<Engine> {
     let cluster = Cluster::from_kubeconfig(options.kubeconfig.as_deref()).await?;
     let namespace = options.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
     tracing::info!(namespace, "reading settings and Applications");
     let store = Store::open(cluster, &namespace, services::environment(), share, tasks).await;
+    log.follow(store.config(), tasks).await;
     store.keep_timeline(data_dir, tasks);
     let services = services::assemble(store, data_dir, options.kubeconfig.as_deref())?;
     services.renderer.hide([neighbours.clone()]);

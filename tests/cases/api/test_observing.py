@@ -118,3 +118,15 @@ def test_traces_reach_the_collector_that_the_settings_name(own_hub, deploy, requ
     assert "hunter2" not in hub.product.logs()
     (line,) = (line for line in hub.product.logs().splitlines() if "Sync operation to" in line)
     assert '"name":"app"' in line
+
+
+def test_the_first_render_after_a_start_is_traced(own_hub, deploy, request):
+    collector = Collector()
+    request.addfinalizer(collector.stop)
+    hub = own_hub(params={"otlp.address": collector.address}, env={"OTEL_BSP_SCHEDULE_DELAY": "100"}, start=False)
+    app = deploy({"app/a.yaml": config("a")}, on=hub)
+    hub.product.start()
+    app.wait()
+    until(lambda: collector.has_span("render"), "the render's span")
+    log = hub.product.logs()
+    assert log.index("sending traces") < log.index("connecting to a cluster")
