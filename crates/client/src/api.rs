@@ -111,6 +111,10 @@ impl Api {
         self.call(Method::PUT, route, Some(body)).await
     }
 
+    pub(crate) async fn patch(&self, route: Route, body: &Value) -> Result<Value> {
+        self.call(Method::PATCH, route, Some(body)).await
+    }
+
     pub(crate) async fn delete(&self, route: Route) -> Result<Value> {
         self.call(Method::DELETE, route, None).await
     }

@@ -5,6 +5,9 @@ use trueup_object::ObjectExt;
 
 use crate::input::Pair;
 
+/// How often an edit is made afresh because another one came between its read and its write.
+pub(crate) const ATTEMPTS: usize = 10;
+
 /// Edits that make whatever is missing on the way to their field.
 pub(crate) trait Edit {
     fn put(&mut self, path: &[&str], value: Option<impl Into<Value>>);

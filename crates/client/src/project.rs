@@ -10,14 +10,13 @@ use trueup_object::ObjectExt;
 
 use crate::api::{Failure, Route};
 use crate::drift::{Subject, hold};
-use crate::edit::Edit;
+use crate::edit::{ATTEMPTS, Edit};
 use crate::input::{self, Consent};
 use crate::output::{Text, cell};
 use crate::{Client, role};
 
 const SOURCES: [&str; 2] = ["spec", "sourceRepos"];
 const DESTINATIONS: [&str; 2] = ["spec", "destinations"];
-const ATTEMPTS: usize = 5;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {

@@ -152,8 +152,16 @@ pub(crate) async fn run(client: &Client, command: Command) -> Result<()> {
         }
         Command::Create { role, description } => {
             let add = |project: &mut Value| {
-                if role.find(project).is_err() {
-                    project.put_item(&ROLES, Some(json!({"name": role.name, "description": description})), |_| false);
+                match role.find(project) {
+                    Ok(found) => ensure!(
+                        description.is_empty() || found["description"] == description,
+                        "the role {} exists, with another description",
+                        role.name
+                    ),
+                    Err(_) => {
+                        let new = json!({"name": role.name, "description": description});
+                        project.put_item(&ROLES, Some(new), |_| false);
+                    }
                 }
                 Ok(())
             };

@@ -119,6 +119,19 @@ def test_an_app_from_creation_to_deletion(hub, trueup, name):
     trueup(f"app wait {name} --delete")
 
 
+def test_edits_of_one_app_that_are_made_at_once_are_all_kept(trueup, deploy):
+    chart = {"app/Chart.yaml": {"apiVersion": "v2", "name": "shop", "version": "1.0.0"}, "app/templates/a.yaml": config("a")}
+    app = deploy(chart, automated=None, metadata={"labels": {"team": "shop"}})
+    before, names = app.get("metadata"), [f"image{number}" for number in range(6)]
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda name: trueup(f"app set argocd/{app.name} -p {name}=2"), names))
+    assert sorted(parameter["name"] for parameter in app.get("spec.source.helm.parameters")) == names
+    assert all(app.get("metadata").get(key) == before.get(key) for key in ("labels", "finalizers"))
+    assert "nowhere" in trueup(f"app set {app.name} --path nowhere", 2)
+    assert trueup.json(f"app set {app.name} --path nowhere --validate=false") == app.get("spec")
+    assert trueup.json(f"app set {app.name} --path app") == app.get("spec")
+
+
 def test_a_sync_that_hangs_times_out_and_can_be_stopped(trueup, deploy):
     app = deploy({"app/a.yaml": [deployment(image="hang:1"), config("late", at(sync_wave=1))]}, automated=None)
     assert "terminate-op" in trueup(f"app sync {app.name} --timeout 2", 2)
@@ -175,6 +188,8 @@ def test_projects_roles_and_their_tokens(hub, trueup, name):
     assert "/Namespace" in trueup(f"proj get {name}") and name in trueup("proj list -o name").split()
 
     trueup(f"proj role create {name} ci")
+    assert "unchanged" in trueup(f"proj role create {name} ci")
+    assert "another description" in trueup(f"proj role create {name} ci --description builds", 2)
     trueup(f"proj role add-policy {name} ci -a sync --object '*'")
     trueup(f"proj role add-group {name} ci builders")
     token = trueup(f"proj role create-token {name} ci -e 1d -i nightly -t").strip()

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use serde_json::json;
+use reqwest::StatusCode;
+use serde_json::{Value, json};
 use trueup_model::names;
 use trueup_object::ObjectExt;
 
@@ -12,8 +13,8 @@ use super::follow::{Follower, Patience};
 use super::select::{self, AppName, Many, One};
 use super::spec::SpecFlags;
 use crate::Client;
-use crate::api::Route;
-use crate::edit::Edit;
+use crate::api::{Api, Failure, Route};
+use crate::edit::{ATTEMPTS, Edit};
 use crate::input::{self, Consent, Pair, Switch};
 
 #[derive(Args)]
@@ -85,14 +86,39 @@ pub(crate) struct Set {
 impl Set {
     pub(super) async fn run(self, Client { api, out }: &Client) -> Result<()> {
         let name = self.app.name()?;
-        let before = name.get(api, None).await?.whole["spec"].take();
-        let mut spec = before.clone();
-        self.spec.apply(&mut spec)?;
-        if spec == before {
-            return out.done(&spec, &format!("The application {name} is unchanged."));
+        let read = async || anyhow::Ok(name.get(api, None).await?.whole["spec"].take());
+        let mut attempt = 1;
+        loop {
+            let before = read().await?;
+            let mut spec = before.clone();
+            self.spec.apply(&mut spec)?;
+            if spec == before {
+                return out.done(&spec, &format!("The application {name} is unchanged."));
+            }
+            let error = match self.replace(api, &name, &before, &spec).await {
+                Ok(saved) => return out.done(&saved, &format!("Changed the application {name}.")),
+                Err(error) => error,
+            };
+            let is_overtaken = Failure::status(&error) == Some(StatusCode::CONFLICT)
+                || read().await.is_ok_and(|latest| latest != before);
+            if !is_overtaken || attempt == ATTEMPTS {
+                return Err(error.context(format!("cannot change {name}")));
+            }
+            attempt += 1;
         }
-        let saved = api.put(name.route(Some("spec")).with("validate", self.spec.validate), &spec).await;
-        out.done(&saved.with_context(|| format!("cannot change {name}"))?, &format!("Changed the application {name}."))
+    }
+
+    /// Only a patch can insist that the spec is still `before`, and the server validates every patch.
+    async fn replace(&self, api: &Api, name: &AppName, before: &Value, spec: &Value) -> Result<Value> {
+        if self.spec.validate == Some(false) {
+            return api.put(name.route(Some("spec")).with("validate", [false]), spec).await;
+        }
+        let steps = json!([
+            {"op": "test", "path": "/spec", "value": before},
+            {"op": "replace", "path": "/spec", "value": spec},
+        ]);
+        let request = json!({"appNamespace": name.namespace, "patchType": "json", "patch": steps.to_string()});
+        Ok(api.patch(Route::to(&["applications", &name.name]), &request).await?["spec"].take())
     }
 }
 
