@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
@@ -36,6 +36,8 @@ pub(crate) struct Keyring {
     home: TempDir,
     /// Of the file that holds the keys, as it was imported.
     digest: Option<ContentId>,
+    /// Of keys and subkeys.
+    expiries: Vec<SystemTime>,
 }
 
 impl Keyring {
@@ -43,7 +45,7 @@ impl Keyring {
     pub(crate) async fn import(keys: &[String], scratch: &Path, timeout: Duration) -> Result<Self> {
         let home =
             crate::disk::make_private(scratch).and_then(|()| TempDir::new_in(scratch)).map_err(SourceError::storage)?;
-        let keyring = Self { home, digest: None };
+        let keyring = Self { home, digest: None, expiries: Vec::new() };
         // An options file of its own keeps newer versions from choosing their key daemon.
         fs::write(keyring.home.path().join("common.conf"), "").map_err(SourceError::storage)?;
         let mut import = keyring.gpg(timeout).arg("--import");
@@ -57,7 +59,14 @@ impl Keyring {
         if code.is_none() || crate::disk::is_said_to_be_full(&output.stderr) {
             return Err(SourceError::storage("gpg could not write all of its keyring"));
         }
-        Ok(Self { digest: keyring.digest_now(), ..keyring })
+        let expiries = expiries(&keyring.listing(timeout).await?);
+        Ok(Self { digest: keyring.digest_now(), expiries, ..keyring })
+    }
+
+    /// The end of what is found now: after `lifetime`, or sooner if a key expires.
+    pub(super) fn holds_until(&self, lifetime: Duration) -> SystemTime {
+        let now = SystemTime::now();
+        self.expiries.iter().copied().filter(|expiry| *expiry > now).fold(now + lifetime, Ord::min)
     }
 
     pub(super) fn is_intact(&self) -> bool {
@@ -77,8 +86,7 @@ impl Keyring {
     }
 
     pub(crate) async fn public_keys(&self, timeout: Duration) -> Result<Vec<PublicKey>> {
-        let listing = self.gpg(timeout).args(["--with-colons", "--list-keys"]).run().await?;
-        let mut keys = listed_keys(&String::from_utf8_lossy(&listing.stdout));
+        let mut keys = listed_keys(&self.listing(timeout).await?);
         if keys.len() > MAX_LISTED_KEYS {
             return Err(SourceError::TooLarge {
                 what: "the keyring".into(),
@@ -91,6 +99,11 @@ impl Keyring {
             key.armoured = String::from_utf8_lossy(&exported.stdout).into_owned();
         }
         Ok(keys)
+    }
+
+    async fn listing(&self, timeout: Duration) -> Result<String> {
+        let output = self.gpg(timeout).args(["--with-colons", "--list-keys"]).run().await?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     fn gpg(&self, timeout: Duration) -> Program {
@@ -119,6 +132,13 @@ fn listed_keys(listing: &str) -> Vec<PublicKey> {
         }
     }
     keys
+}
+
+/// A little after each, as gpg counts whole seconds by a clock that lags ours.
+fn expiries(listing: &str) -> Vec<SystemTime> {
+    let keys = listing.lines().filter(|line| line.starts_with("pub:") || line.starts_with("sub:"));
+    let seconds = keys.filter_map(|line| line.split(':').nth(6)?.parse::<u32>().ok());
+    seconds.map(|second| SystemTime::UNIX_EPOCH + Duration::from_secs(u64::from(second) + 2)).collect()
 }
 
 fn verdict(succeeded: bool, status: &str) -> Verdict {

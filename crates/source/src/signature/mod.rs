@@ -4,7 +4,7 @@ mod gpg;
 mod policy;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use gix::objs::{CommitRefIter, Kind, TagRefIter};
 pub(crate) use gpg::Keyring;
@@ -14,13 +14,16 @@ use parking_lot::Mutex;
 pub(crate) use policy::Demand;
 use policy::{Mode, Verdict};
 
+use crate::context::Context;
 use crate::error::{Result, SourceError};
 use crate::git::{Git, HASH, History, Objects, Target};
 use crate::shared::{Memo, blocking};
 use crate::snapshot::tree::ContentId;
 
-/// How long a finding stands while nothing changes. Keys expire.
+/// How long a finding stands while nothing changes and no key expires. A signature can expire too.
 const FINDING_LIFETIME: Duration = Duration::from_secs(3600);
+/// The same for a whole history, which takes a run of `gpg` for each commit.
+const HISTORY_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 const REMEMBERED_HISTORIES: std::num::NonZeroUsize = std::num::NonZeroUsize::new(1024).unwrap();
 
 /// A remote, a demand, and the keys that were known.
@@ -28,9 +31,9 @@ type Circumstances = (u64, Demand, ContentId);
 
 pub(crate) struct Verifier {
     keyrings: Memo<ContentId, Arc<Keyring>>,
-    findings: Memo<(Circumstances, ContentId), (Instant, Option<String>)>,
+    findings: Memo<(Circumstances, ContentId), (SystemTime, Option<String>)>,
     /// The last commit whose history passed, so that its descendants cost only what is new.
-    vouched: Mutex<LruCache<Circumstances, ContentId>>,
+    vouched: Mutex<LruCache<Circumstances, (SystemTime, ContentId)>>,
 }
 
 impl Verifier {
@@ -47,31 +50,43 @@ impl Verifier {
         let keys: Vec<_> = git.context.credentials.gpg_keys().iter().map(String::as_bytes).collect();
         let circumstances = (git.remote.serial, demand, ContentId::of(&keys));
         let examine = || async {
-            match self.examine(git, target, &circumstances).await {
-                Err(SourceError::Integrity { problem, .. }) => Ok((Instant::now(), Some(problem))),
-                outcome => outcome.map(|()| (Instant::now(), None)),
+            let keyring = self.keyring(git.context, &circumstances.2).await?;
+            let until = keyring.holds_until(FINDING_LIFETIME);
+            match self.examine(git, target, keyring, &circumstances).await {
+                Err(SourceError::Integrity { problem, .. }) => Ok((until, Some(problem))),
+                outcome => outcome.map(|()| (until, None)),
             }
         };
         let finding = self.findings.entry(&(circumstances.clone(), target.tip()));
-        let (_, problem) = finding.lasting(since, |(made, _)| made.elapsed() < FINDING_LIFETIME, examine).await?;
+        let (_, problem) = finding.lasting(since, |(until, _)| SystemTime::now() < *until, examine).await?;
         problem.map_or(Ok(()), |problem| Err(SourceError::Integrity { repo: git.remote.route.shown(), problem }))
     }
 
-    async fn examine(&self, git: Git<'_>, target: &Target, circumstances: &Circumstances) -> Result<()> {
-        let (context, (_, demand, keys)) = (git.context, circumstances);
-        let history = if demand.mode == Mode::Strict { History::Whole } else { History::Configured };
-        let objects = git.obtain(target, history).await?;
+    async fn keyring(&self, context: &Context, keys: &ContentId) -> Result<Arc<Keyring>> {
         let import = || async {
             let (scratch, timeout) = (&context.workspace.scratch, context.limits().exec_timeout);
             Keyring::import(context.credentials.gpg_keys(), scratch, timeout).await.map(Arc::new)
         };
-        let keyring = self.keyrings.entry(keys).lasting(Instant::now(), |keyring| keyring.is_intact(), import).await?;
-        let examiner = Examiner { git, objects, keyring, demand };
+        self.keyrings.entry(keys).lasting(Instant::now(), |keyring| keyring.is_intact(), import).await
+    }
+
+    async fn examine(
+        &self,
+        git: Git<'_>,
+        target: &Target,
+        keyring: Arc<Keyring>,
+        circumstances: &Circumstances,
+    ) -> Result<()> {
+        let demand = &circumstances.1;
+        let history = if demand.mode == Mode::Strict { History::Whole } else { History::Configured };
+        let examiner = Examiner { git, objects: git.obtain(target, history).await?, keyring, demand };
         examiner.check_tip(target).await?;
         if demand.mode == Mode::Strict {
             let vouched = self.vouched.lock().get(circumstances).copied();
-            examiner.check_history(target.commit, vouched).await?;
-            self.vouched.lock().put(circumstances.clone(), target.commit);
+            let vouched = vouched.filter(|(until, _)| SystemTime::now() < *until);
+            let until = vouched.map_or_else(|| examiner.keyring.holds_until(HISTORY_LIFETIME), |(until, _)| until);
+            examiner.check_history(target.commit, vouched.map(|(_, commit)| commit)).await?;
+            self.vouched.lock().put(circumstances.clone(), (until, target.commit));
         }
         Ok(())
     }

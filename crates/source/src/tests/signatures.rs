@@ -47,6 +47,10 @@ impl Signers {
         outcome.map_or_else(|error| error.to_string(), |()| "passes".to_owned())
     }
 
+    fn gpg(&self, arguments: &[&str]) -> String {
+        run(Command::new("sh").arg(self.home.path().join("gpg")).args(arguments))
+    }
+
     async fn main(&self, mode: &str) -> String {
         self.verify(mode, "main", "main").await
     }
@@ -118,4 +122,24 @@ async fn strict_mode_checks_the_history_back_to_a_trusted_seal_whatever_the_dept
         repo.git(&["merge", "-q", "--no-ff", "-Srelease", "-m", "merge", signer]);
         assert_says(signers.main("strict").await, wanted);
     }
+}
+
+#[tokio::test]
+async fn what_passed_is_examined_again_once_a_key_has_expired() {
+    const LIFETIME: u64 = 15;
+    let mut signers = Signers::new();
+    let add = ["--status-fd=1", "--passphrase=", "--quick-add-key", &signers.release, "ed25519", "sign"];
+    let report = signers.gpg(&[&add[..], &[&format!("seconds={LIFETIME}")]].concat());
+    let expired_at = tokio::time::Instant::now() + std::time::Duration::from_secs(LIFETIME + 2);
+    let subkey = report.lines().find_map(|line| line.strip_prefix("[GNUPG:] KEY_CREATED S ")).unwrap();
+    signers.lab.credentials.gpg_keys.insert("release".to_owned(), signers.gpg(&["--armor", "--export", "release"]));
+    signers.lab.configure();
+    let old = signers.commit(&format!("{subkey}!"), "old");
+    assert_eq!([signers.main("head").await, signers.main("strict").await], ["passes"; 2]);
+
+    tokio::time::sleep_until(expired_at).await;
+    assert_says(signers.main("head").await, "expired key");
+    signers.commit(&format!("{}!", signers.release), "new");
+    assert_eq!(signers.main("head").await, "passes");
+    assert_says(signers.main("strict").await, &format!("commit {old} is signed with an expired key"));
 }
