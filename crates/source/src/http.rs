@@ -77,7 +77,7 @@ impl Route {
     }
 
     fn transport_error(&self, error: reqwest::Error) -> SourceError {
-        let (repo, cause) = (self.shown(), self.scrub(&causes(error)));
+        let (repo, cause) = (self.shown(), crate::remote::scrub(&causes(error), self.secrets()));
         if cause.contains("invalid peer certificate") {
             SourceError::Certificate { repo, cause }
         } else {

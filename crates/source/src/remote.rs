@@ -120,12 +120,15 @@ impl Route {
         SourceError::Denied { repo: self.shown(), cause: format!("{cause} ({detail})") }
     }
 
-    /// Text from a server or a program, which may repeat what it was sent.
-    pub(crate) fn scrub(&self, text: &str) -> String {
-        let secrets = [&self.access.password, &self.access.bearer_token, &self.access.proxy];
-        let secrets = secrets.into_iter().flatten().map(Confidential::expose).filter(|secret| !secret.is_empty());
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "++++++++"))
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &Confidential> {
+        [&self.access.password, &self.access.bearer_token, &self.access.proxy].into_iter().flatten()
     }
+}
+
+/// For text from a server or a program, which may repeat what it was sent.
+pub(crate) fn scrub<'a>(text: &str, secrets: impl IntoIterator<Item = &'a Confidential>) -> String {
+    let secrets = secrets.into_iter().map(Confidential::expose).filter(|secret| !secret.is_empty());
+    secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "++++++++"))
 }
 
 /// How many requests of one kind a repository was sent.

@@ -170,7 +170,8 @@ def test_helms_errors_keep_their_cause_and_lose_the_secrets(deploy):
 
 
 def test_a_plugins_errors_lose_its_keys_and_the_repositorys_password(hub, deploy, name, tmp_path, request):
-    complaint = "echo cannot open $SOPS_AGE_KEY as $TRUEUP_GIT_PASSWORD in $ARGOCD_APP_NAME $(cat values.yaml) >&2; exit 1"
+    complaint = "echo cannot open $SOPS_AGE_KEY as $TRUEUP_GIT_PASSWORD in $ARGOCD_APP_NAME $(cat values.yaml)"
+    complaint += " Basic $(printf %s git:$TRUEUP_GIT_PASSWORD | base64) >&2; exit 1"
     spec = {"generate": {"command": ["sh", "-c", complaint]}, "provideGitCreds": True}
     (tmp_path / "plugin.yaml").write_bytes(as_bytes({"kind": "ConfigManagementPlugin", "metadata": {"name": "loud"}, "spec": spec}))
     sockets = hub.env["ARGOCD_PLUGINSOCKFILEPATH"]
@@ -182,4 +183,4 @@ def test_a_plugins_errors_lose_its_keys_and_the_repositorys_password(hub, deploy
     hub.secret(name, "repository", {"url": repo.url, "username": "git", "password": f"{CANARY}3"})
     until(lambda: repo.url in str(hub.api("GET", "repositories")[1]), "the Secret to be known")
     app = deploy({}, source={"repoURL": repo.url, "plugin": {"name": "loud"}})
-    assert_refused(app, f"cannot open ++++++++ as ++++++++ in {app.name} password: ++++++++")
+    assert_refused(app, f"cannot open ++++++++ as ++++++++ in {app.name} password: ++++++++ Basic ++++++++")

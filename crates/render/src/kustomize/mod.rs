@@ -9,7 +9,7 @@ use std::{fs, sync::Arc};
 use serde_json::{Value, json};
 use trueup_model::{Kustomize, settings::KustomizeProgram};
 use trueup_object::yaml;
-use trueup_source::{Constraint, Fence, program::Program};
+use trueup_source::{Constraint, Fence, GitEnvironment, program::Program};
 
 use self::closure::Closure;
 use crate::{
@@ -120,10 +120,7 @@ impl Plan {
             .await
         {
             Ok(output) => Ok(output),
-            Err(failure) => {
-                let variables = git.iter().flat_map(|git| git.variables()).cloned().collect();
-                blocking(move || Err(explain(failure, &scratch, &closure, variables))).await
-            }
+            Err(failure) => blocking(move || Err(explain(failure, &scratch, &closure, git.as_ref()))).await,
         }
     }
 }
@@ -180,12 +177,12 @@ fn resolved(job: &Job, options: &Kustomize) -> Result<Kustomize> {
 }
 
 /// Blocks.
-fn explain(failure: Failure, scratch: &Scratch, closure: &Closure, variables: Vec<(String, String)>) -> Failure {
+fn explain(failure: Failure, scratch: &Scratch, closure: &Closure, git: Option<&GitEnvironment>) -> Failure {
     let before_stack = failure.message.lines().take_while(|line| !line.starts_with("goroutine "));
     let said = before_stack.filter(|line| !line.starts_with("# Warning:")).collect::<Vec<_>>().join("\n");
     let root = scratch.repository();
     let is_unreachable = closure.may_fetch() && remote::tells_of_an_outage(&said);
-    let mut message = Secrets::of_files(&root, &root).with(variables).mask(&scratch.tidy(said.trim_end()));
+    let mut message = Secrets::of_files(&root, &root).with_git(git).mask(&scratch.tidy(said.trim_end()));
     if let Some(problem) = &closure.unreadable {
         message = format!("{problem}; {message}");
     }

@@ -105,7 +105,7 @@ impl Plan {
         environment.extend(git.iter().flat_map(|git| git.variables()).cloned());
         // The server may be Argo CD's, which masks nothing.
         let texts = client.generate(&archive, &environment).await.map_err(|failure| Failure {
-            message: Secrets::default().with(environment.clone()).mask(&failure.message),
+            message: Secrets::default().with(environment.clone()).with_git(git.as_ref()).mask(&failure.message),
             ..failure
         })?;
         drop(slot);

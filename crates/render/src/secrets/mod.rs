@@ -7,6 +7,7 @@ use std::{cell::RefCell, collections::HashSet, fs, path::Path};
 
 use serde_json::{Value, json};
 use trueup_object::{mask, yaml};
+use trueup_source::GitEnvironment;
 
 use self::values::Named;
 
@@ -51,6 +52,12 @@ impl Secrets {
     pub(crate) fn with(mut self, pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
         pairs.into_iter().for_each(|(name, value)| self.named.add(name.as_ref(), value.as_ref()));
         self
+    }
+
+    /// The credentials of a tool that may run `git`.
+    pub(crate) fn with_git(mut self, git: Option<&GitEnvironment>) -> Self {
+        self.certain.extend(git.iter().flat_map(|git| git.secrets()).map(|secret| secret.expose().into()));
+        self.with(git.iter().flat_map(|git| git.variables()).cloned())
     }
 
     pub(crate) fn mask(&self, message: &str) -> String {

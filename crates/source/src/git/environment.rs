@@ -25,6 +25,8 @@ pub struct GitEnvironment {
     variables: Vec<(String, String)>,
     settings: usize,
     files: Option<TempDir>,
+    /// The route's, and what is made of them: a GitHub App's token, and the login in Base64.
+    secrets: Vec<Confidential>,
 }
 
 impl GitEnvironment {
@@ -37,8 +39,13 @@ impl GitEnvironment {
         self.files.as_ref().map(TempDir::path)
     }
 
+    /// To be masked: Git passes on a server's complaint, which may quote what it was sent.
+    pub fn secrets(&self) -> &[Confidential] {
+        &self.secrets
+    }
+
     pub(crate) fn anonymous() -> Self {
-        let mut environment = Self { variables: Vec::new(), settings: 0, files: None };
+        let mut environment = Self { variables: Vec::new(), settings: 0, files: None, secrets: Vec::new() };
         environment.set("GIT_TERMINAL_PROMPT", "0");
         environment.set("GIT_CONFIG_GLOBAL", "/dev/null");
         environment.set("GIT_ALLOW_PROTOCOL", "https:http:ssh:git");
@@ -68,6 +75,7 @@ impl GitEnvironment {
             environment.set("no_proxy", &route.access.no_proxy);
             environment.set("NO_PROXY", &route.access.no_proxy);
         }
+        environment.secrets.extend(route.secrets().cloned());
         Ok(environment)
     }
 
@@ -111,9 +119,11 @@ impl GitEnvironment {
             for scope in [origin.clone(), origin.replacen("http:", "https:", 1)] {
                 self.configure(&format!("credential.{scope}.helper"), CREDENTIAL_HELPER);
             }
+            let basic = BASE64_STANDARD.encode(format!("{username}:{}", password.expose()));
             if access.force_basic_auth {
-                header = Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{}", password.expose()))));
+                header = Some(format!("Basic {basic}"));
             }
+            self.secrets.extend([Confidential::new(basic), password]);
         }
         if let Some(header) = header {
             self.configure(&format!("http.{origin}/.extraHeader"), &format!("Authorization: {header}"));

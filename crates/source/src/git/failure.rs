@@ -1,8 +1,9 @@
 //! Reads the cause of a failure out of what `git` printed.
 
+use super::GitEnvironment;
 use crate::error::SourceError;
 use crate::program::ProgramError;
-use crate::remote::Route;
+use crate::remote::{Route, scrub};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Cause {
@@ -94,7 +95,7 @@ fn cause_of(stderr: &str) -> Option<Cause> {
     SIGNS.iter().find(fits).map(|(cause, _)| *cause)
 }
 
-pub(super) fn explain(route: &Route, error: ProgramError) -> SourceError {
+pub(super) fn explain(route: &Route, environment: &GitEnvironment, error: ProgramError) -> SourceError {
     let repo = route.shown();
     let stderr = match error {
         ProgramError::Failed { stderr, code: Some(_), .. } => stderr,
@@ -104,7 +105,7 @@ pub(super) fn explain(route: &Route, error: ProgramError) -> SourceError {
     };
     let lines: Vec<_> =
         stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('@')).collect();
-    let cause = route.scrub(&lines.join(" ")).replace(&route.url.address, &repo);
+    let cause = scrub(&lines.join(" "), environment.secrets()).replace(&route.url.address, &repo);
     match cause_of(&stderr.replace(&route.url.address, "")) {
         Some(Cause::Missing(program)) => ProgramError::Missing { program: program.to_owned() }.into(),
         // The rest names temporary files, so it would differ at each try.

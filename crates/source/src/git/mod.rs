@@ -169,7 +169,7 @@ impl Git<'_> {
         let began = Instant::now();
         let outcome = git.run().await;
         self.remote.time_git(kind, began.elapsed());
-        let output = outcome.map_err(|error| failure::explain(route, error))?;
+        let output = outcome.map_err(|error| failure::explain(route, &environment, error))?;
         environment::check_redirect(route, &output.stderr).map(|()| output.stdout)
     }
 

@@ -360,3 +360,16 @@ async fn a_token_does_not_follow_a_redirect_to_another_server() {
     assert!(other.state.lock().log.iter().all(|(.., login)| login.is_empty()));
     assert_eq!(lab.resolve_in("anonymous", &at(&url, "main")).await.unwrap().revision(), commit);
 }
+
+#[tokio::test]
+async fn a_login_that_the_server_repeats_is_masked() {
+    for force in ["false", "true"] {
+        let mut lab = Lab::new();
+        let host = Host::start(&lab).await;
+        let url = format!("{}/git/shop", host.url);
+        host.demand("ci:hunter2");
+        host.state.lock().quotes_login = true;
+        lab.secret(&[("url", &url), ("username", "ci"), ("password", "hunter2"), ("forceHttpBasicAuth", force)]);
+        assert_says(lab.read(&at(&url, "main"), "a").await, "no entry for Basic ++++++++ ");
+    }
+}

@@ -20,6 +20,8 @@ pub(super) struct State {
     /// The `Authorization` header that is wanted, and the challenge without it.
     pub guard: Option<(String, String)>,
     pub is_down: bool,
+    /// Refuses a login with a text that quotes its header.
+    pub quotes_login: bool,
     /// The server that every request is redirected to.
     pub moved_to: Option<String>,
     /// Speaks only the protocol in which a client cannot ask for any commit by its id.
@@ -74,6 +76,10 @@ async fn answer(state: State, repos: &str, request: Request) -> Response {
         _ if state.is_down => reply.status(503).body(Body::empty()),
         _ if let Some(url) = &state.moved_to => {
             reply.status(302).header("location", format!("{url}{}", request.uri())).body(Body::empty())
+        }
+        (None, _) if state.quotes_login => {
+            let text = format!("no entry for {}", header(&request, "authorization"));
+            reply.status(403).header("content-type", "text/plain").body(text.into())
         }
         (Some((_, challenge)), _) => reply.status(401).header("www-authenticate", challenge).body(Body::empty()),
         (None, _) if path.starts_with("/git/") => return git_backend(&state, repos, request).await,
