@@ -12,7 +12,7 @@ from .faults import Relay
 from .fleet import SETTINGS, Member, populate, repository
 from .hub import IN_CLUSTER, Hub
 from .kube import Object, dig
-from .measuring import SETTLING, Figures, await_apps, cost, is_deployed, percentiles, rest
+from .measuring import SETTLING, Figures, await_apps, cost, is_deployed, percentiles, rest, watch_apps
 from .replicas import two_replicas
 
 BETWEEN_EDITS = 0.25
@@ -63,9 +63,11 @@ class BusyRun(Run):
         def is_changed(app: Object) -> bool:
             return is_deployed(app) and dig(app, "status.operationState.syncResult.revision") == head
 
+        events = watch_apps(self.hub)
+
         def push() -> None:
             self.hub.webhook(self.repo)
-            await_apps(self.hub, len(self.members), is_changed)
+            await_apps(self.hub, len(self.members), is_changed, events)
 
         return self._heal_during("busy_commit", push, list(self.members))
 

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from .hub import Hub
 from .kube import Object, dig
@@ -48,13 +48,21 @@ def is_deployed(app: Object) -> bool:
     return states == ["Synced", "Healthy", "Succeeded"]
 
 
-def await_apps(hub: Hub, count: int, is_done: Callable[[Object], bool] = is_deployed) -> None:
-    """Until so many Applications have each been seen done."""
+def watch_apps(hub: Hub) -> Iterator[tuple[str, Object]]:
+    """One watch for a whole step: an API server that is busy with 10,000 apps cannot list them within its time limit."""
+    return hub.kube.watch("Application", "argocd", timeoutSeconds=str(PATIENCE))
+
+
+def await_apps(
+    hub: Hub, count: int, is_done: Callable[[Object], bool] = is_deployed, events: Iterator[tuple[str, Object]] | None = None
+) -> None:
+    """Until so many Applications have each been seen done. `events` is a watch that is open already."""
     start, done = time.monotonic(), set()
     while len(done) < count:
         assert time.monotonic() - start < PATIENCE, f"only {len(done)} of {count} apps got there"
-        for event, app in hub.kube.watch("Application", "argocd", timeoutSeconds="300"):
+        for event, app in events or watch_apps(hub):
             if event != "ERROR" and is_done(app):
                 done.add(app["metadata"]["name"])
             if len(done) == count:
                 break
+        events = None
